@@ -1,0 +1,24 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/thunks/*.c)
+
+add_library(xrt_objects OBJECT ${sources})
+target_include_directories(xrt_objects PRIVATE include ${PROJECT_SOURCE_DIR} ${XRT_CODECS_INCLUDE_DIRS})
+target_compile_options(xrt_objects PRIVATE -ffunction-sections -fdata-sections -fno-semantic-interposition)
+target_link_libraries(xrt_objects PRIVATE xrt_cuda_headers)
+
+add_library(xrt SHARED $<TARGET_OBJECTS:xrt_objects>)
+add_library(xrt_static STATIC $<TARGET_OBJECTS:xrt_objects>)
+add_library(xrt::xrt ALIAS xrt)
+add_library(xrt::xrt_static ALIAS xrt_static)
+
+foreach(library xrt xrt_static)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${library} PRIVATE ${XRT_CODECS_LINK_LIBRARIES} ${XRT_HIGHWAYHASH} ${XRT_NANOPB}
+                                           Threads::Threads ${CMAKE_DL_LIBS} m)
+endforeach()
+
+set_target_properties(xrt_static PROPERTIES OUTPUT_NAME xrt)
+set_target_properties(xrt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libxrt.map)
+target_link_options(xrt PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libxrt.map
+                                LINKER:--gc-sections LINKER:--as-needed LINKER:-Bsymbolic-functions)

@@ -1,0 +1,54 @@
+#include "runtime/base/types.h"
+
+#include "runtime/base/bytes.h"
+
+static const struct {
+  const char *name;
+  uint32_t bits;
+} types[] = {
+    [XRT_TYPE_PRED] = {"pred", 8},
+    [XRT_TYPE_S8] = {"s8", 8},
+    [XRT_TYPE_S16] = {"s16", 16},
+    [XRT_TYPE_S32] = {"s32", 32},
+    [XRT_TYPE_S64] = {"s64", 64},
+    [XRT_TYPE_U8] = {"u8", 8},
+    [XRT_TYPE_U16] = {"u16", 16},
+    [XRT_TYPE_U32] = {"u32", 32},
+    [XRT_TYPE_U64] = {"u64", 64},
+    [XRT_TYPE_F16] = {"f16", 16},
+    [XRT_TYPE_F32] = {"f32", 32},
+    [XRT_TYPE_F64] = {"f64", 64},
+    [XRT_TYPE_C64] = {"c64", 64},
+    [XRT_TYPE_BF16] = {"bf16", 16},
+    [XRT_TYPE_TOKEN] = {"token", 0},
+    [XRT_TYPE_C128] = {"c128", 128},
+    [XRT_TYPE_F8E5M2] = {"f8e5m2", 8},
+    [XRT_TYPE_F8E4M3FN] = {"f8e4m3fn", 8},
+    [XRT_TYPE_S4] = {"s4", 4},
+    [XRT_TYPE_U4] = {"u4", 4},
+    [XRT_TYPE_F8E4M3B11FNUZ] = {"f8e4m3b11fnuz", 8},
+    [XRT_TYPE_F8E5M2FNUZ] = {"f8e5m2fnuz", 8},
+    [XRT_TYPE_F8E4M3FNUZ] = {"f8e4m3fnuz", 8},
+    [XRT_TYPE_S2] = {"s2", 2},
+    [XRT_TYPE_U2] = {"u2", 2},
+    [XRT_TYPE_F8E4M3] = {"f8e4m3", 8},
+    [XRT_TYPE_F8E3M4] = {"f8e3m4", 8},
+    [XRT_TYPE_S1] = {"s1", 1},
+    [XRT_TYPE_U1] = {"u1", 1},
+    [XRT_TYPE_F4E2M1FN] = {"f4e2m1fn", 4},
+    [XRT_TYPE_F8E8M0FNU] = {"f8e8m0fnu", 8},
+    [XRT_TYPE_F6E3M2FN] = {"f6e3m2fn", 6},
+    [XRT_TYPE_F6E2M3FN] = {"f6e2m3fn", 6},
+};
+
+const char *xrt_type_name(xrt_type type) {
+  return (size_t)type < XRT_COUNT(types) ? types[type].name : NULL;
+}
+
+uint32_t xrt_type_bits(xrt_type type) {
+  return (size_t)type < XRT_COUNT(types) ? types[type].bits : 0;
+}
+
+size_t xrt_type_size(xrt_type type) {
+  return (xrt_type_bits(type) + 7) / 8;
+}
