@@ -1,0 +1,1 @@
+"""JAX programs, and the generator that compiles them into stored cases."""

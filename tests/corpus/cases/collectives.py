@@ -1,0 +1,87 @@
+"""Collectives over four devices."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.sharding import PartitionSpec
+
+from tests.corpus.program import Draw, Function, Program
+
+_SHIFT = [(0, 1), (1, 2), (2, 3)]
+
+
+def _on_each_device(
+    draw: Draw, body: Function, reference: Function | None = None, mesh: tuple[int, ...] = (4,)
+) -> Program:
+    split = PartitionSpec(*"xy"[: len(mesh)])
+
+    def spread(function: Function) -> Any:
+        return jax.shard_map(function, in_specs=split, out_specs=split, check_vma=False)
+
+    return Program(
+        spread(body),
+        [draw.normal(16, 24)],
+        reference=spread(reference or body),
+        mesh=mesh,
+        partitions=[split],
+    )
+
+
+def all_reduce(draw: Draw) -> Program:
+    """Sum and max over four devices."""
+    return _on_each_device(draw, lambda x: (lax.psum(x, "x"), lax.pmax(x, "x")))
+
+
+def all_gather(draw: Draw) -> Program:
+    """All-gather, and each device's own index."""
+    return _on_each_device(draw, lambda x: lax.all_gather(x, "x", tiled=True) + lax.axis_index("x"))
+
+
+def reduce_scatter(draw: Draw) -> Program:
+    """Reduce-scatter."""
+    return _on_each_device(draw, lambda x: lax.psum_scatter(x, "x", tiled=True))
+
+
+def all_to_all(draw: Draw) -> Program:
+    """All-to-all."""
+    return _on_each_device(draw, lambda x: lax.all_to_all(x, "x", 1, 0, tiled=True))
+
+
+def collective_permute(draw: Draw) -> Program:
+    """A ring, and a shift that leaves one device with zeros."""
+    return _on_each_device(
+        draw, lambda x: (lax.ppermute(x, "x", [*_SHIFT, (3, 0)]), lax.ppermute(x, "x", _SHIFT))
+    )
+
+
+def collective_broadcast(draw: Draw) -> Program:
+    """A broadcast from device 2."""
+    return _on_each_device(draw, lambda x: lax.pbroadcast(x, "x", 2), lambda x: lax.all_gather(x, "x")[2])
+
+
+def send_recv(draw: Draw) -> Program:
+    """A shift made of separate sends and receives."""
+
+    def body(x: Array) -> Any:
+        shape = jax.ShapeDtypeStruct(x.shape, x.dtype)
+        return lax.precv(lax.psend(x, "x", _SHIFT), out_shape=shape, axis_name="x", perm=_SHIFT)
+
+    return _on_each_device(draw, body, lambda x: lax.ppermute(x, "x", _SHIFT))
+
+
+def ragged_all_to_all(draw: Draw) -> Program:
+    """Each device sends one row to every device."""
+
+    def body(x: Array) -> Any:
+        ones = jnp.ones(4, jnp.int32)
+        targets = ones * lax.axis_index("x")
+        return lax.ragged_all_to_all(x, jnp.zeros_like(x), jnp.arange(4), ones, targets, ones, axis_name="x")
+
+    return _on_each_device(draw, body, lambda x: lax.all_to_all(x, "x", 0, 0, tiled=True))
+
+
+def mesh_2x2(draw: Draw) -> Program:
+    """Replica groups along both axes of a 2x2 mesh."""
+    return _on_each_device(draw, lambda x: lax.psum(x, "x") * lax.all_gather(x, "y").max(0), mesh=(2, 2))

@@ -1,0 +1,114 @@
+"""Compiles a program with XLA, for an H100 that need not exist, and runs it with JAX on the CPU."""
+
+import json
+import math
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import topologies
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from tests.corpus.program import Function, Program
+from tests.support.tensors import Tensor, numbered, write_tensors
+
+_RUNNABLE_ANYWHERE = {
+    "xla_gpu_experimental_aot_compiled_thunks": True,
+    # ptxas then keeps each kernel's PTX in its cubin, where the emulator finds it.
+    "xla_gpu_generate_line_info": True,
+}
+
+
+def use_only_the_cpu() -> None:
+    """Keeps JAX from looking for a GPU. Call it before anything is computed."""
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_num_cpu_devices", 8)
+
+
+def absent_h100s(count: int) -> Sequence[Any]:
+    target = (Path(__file__).parent / "h100.txtpb").read_text()
+    topology = topologies.get_topology_desc(platform="cuda", target_config=target, topology=f"1x1x{count}")
+    return list(topology.devices)
+
+
+def _mesh(program: Program, devices: Sequence[Any]) -> Mesh:
+    grid = np.array(devices[: math.prod(program.mesh)]).reshape(program.mesh)
+    return Mesh(grid, ("x", "y")[: grid.ndim])
+
+
+def _shardings(program: Program, devices: Sequence[Any]) -> list[NamedSharding]:
+    partitions = program.partitions or [PartitionSpec()] * len(program.arguments)
+    return [NamedSharding(_mesh(program, devices), partition) for partition in partitions]
+
+
+def _lower(program: Program, function: Function, devices: Sequence[Any], donated: tuple[int, ...]) -> Any:
+    jax.config.update("jax_enable_x64", program.x64)
+    # Keeps this machine's folders out of the executable.
+    jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/")
+    mesh = _mesh(program, devices)
+    shapes = [
+        jax.ShapeDtypeStruct(argument.shape, argument.dtype, sharding=sharding)
+        for argument, sharding in zip(program.arguments, _shardings(program, devices), strict=True)
+    ]
+    # With no argument to place it, JAX would compile for its default device.
+    placement: dict[str, Any] = {} if shapes else {"out_shardings": NamedSharding(mesh, PartitionSpec())}
+    with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+        return jax.jit(function, donate_argnums=donated, keep_unused=True, **placement).lower(*shapes)
+
+
+def compile_for(program: Program, devices: Sequence[Any], options: Mapping[str, Any] = {}) -> Any:
+    """The `jax.stages.Compiled` for these GPUs, without the options that this release has dropped."""
+    lowered = _lower(program, program.function, devices, program.donated)
+    wanted = {**_RUNNABLE_ANYWHERE, **program.options, **options}
+    while True:
+        try:
+            return lowered.compile(compiler_options=wanted)
+        except jax.errors.JaxRuntimeError as error:
+            unknown = re.search(r"No such compile option: '(\w+)'", str(error))
+            if not unknown:
+                raise
+            del wanted[unknown[1]]
+
+
+def serialize(compiled: Any) -> bytes:
+    return bytes(compiled._executable._unloaded_executable.xla_executable.serialize())
+
+
+def run_on_cpu(program: Program) -> list[Tensor]:
+    devices = jax.devices("cpu")
+    compiled = _lower(program, program.reference or program.function, devices, donated=()).compile()
+    inputs = jax.device_put(list(program.arguments), _shardings(program, devices))
+    return [np.asarray(leaf) for leaf in jax.tree.leaves(compiled(*inputs))]
+
+
+def write_case(folder: Path, about: str, program: Program, model: bytes, expected: Sequence[Tensor]) -> None:
+    """Writes the files that `tests.support.cases.Case` reads."""
+    shardings = _shardings(program, jax.devices("cpu"))
+    description = {
+        "about": about,
+        "devices": math.prod(program.mesh),
+        "tolerance": program.tolerance,
+        "options": dict(program.options),
+        "donated": program.donated,
+        "parameters": [
+            {"dtype": argument.dtype.name, "shape": sharding.shard_shape(argument.shape)}
+            for argument, sharding in zip(program.arguments, shardings, strict=True)
+        ],
+    }
+    # A stored case's files may be links that other releases share.
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    (folder / "model.xla").write_bytes(model)
+    write_tensors(folder / "inputs.safetensors", numbered("arg", program.arguments))
+    write_tensors(folder / "expected.safetensors", numbered("out", expected))
+    (folder / "case.json").write_text(json.dumps(description) + "\n")
+
+
+def build_case(folder: Path, about: str, program: Program) -> None:
+    """Compiles for an H100 and records what JAX computes on the CPU."""
+    model = serialize(compile_for(program, absent_h100s(math.prod(program.mesh))))
+    write_case(folder, about, program, model, run_on_cpu(program))

@@ -1,0 +1,1 @@
+"""What tests share: the built command, stored cases, tensor files and comparison."""
