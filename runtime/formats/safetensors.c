@@ -1,0 +1,186 @@
+/* Safetensors: a little-endian length, that many bytes of JSON that describe the arrays, then their data. */
+#include <errno.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <xrt_files.h>
+
+#include "runtime/base/arena.h"
+#include "runtime/base/file.h"
+#include "runtime/base/options.h"
+#include "runtime/formats/damage.h"
+#include "runtime/formats/foreign.h"
+#include "runtime/formats/wire.h"
+
+enum { LENGTH_BYTES = 8, MAX_HEADER_MIB = 16, MAX_RANK = 64 };
+
+struct xrt_safetensors {
+  xrt_bytes mapping;
+  xrt_arena arena;
+  xrt_array *arrays;
+  size_t count;
+};
+
+static const char *const type_names[] = {
+    [XRT_TYPE_PRED] = "BOOL",
+    [XRT_TYPE_S8] = "I8",
+    [XRT_TYPE_S16] = "I16",
+    [XRT_TYPE_S32] = "I32",
+    [XRT_TYPE_S64] = "I64",
+    [XRT_TYPE_U8] = "U8",
+    [XRT_TYPE_U16] = "U16",
+    [XRT_TYPE_U32] = "U32",
+    [XRT_TYPE_U64] = "U64",
+    [XRT_TYPE_F16] = "F16",
+    [XRT_TYPE_F32] = "F32",
+    [XRT_TYPE_F64] = "F64",
+    [XRT_TYPE_C64] = "C64",
+    [XRT_TYPE_BF16] = "BF16",
+    [XRT_TYPE_F8E5M2] = "F8_E5M2",
+    [XRT_TYPE_F8E4M3FN] = "F8_E4M3",
+    [XRT_TYPE_F8E5M2FNUZ] = "F8_E5M2FNUZ",
+    [XRT_TYPE_F8E4M3FNUZ] = "F8_E4M3FNUZ",
+    [XRT_TYPE_F8E8M0FNU] = "F8_E8M0",
+};
+
+const char *xrt_safetensors_type_name(xrt_type type) {
+  return (size_t)type < XRT_COUNT(type_names) ? type_names[type] : NULL;
+}
+
+static xrt_type type_named(const char *name) {
+  for (size_t type = 0; type < XRT_COUNT(type_names); type++) {
+    if (type_names[type] && strcmp(type_names[type], name) == 0) return (xrt_type)type;
+  }
+  return XRT_TYPE_INVALID;
+}
+
+static bool read_count(const json_t *list, size_t index, int64_t *out_count) {
+  const json_t *number = json_array_get(list, index);
+  *out_count = json_integer_value(number);
+  return json_is_integer(number) && *out_count >= 0;
+}
+
+static xrt_status read_shape(const json_t *shape, xrt_arena *arena, xrt_array *array, xrt_error *error) {
+  array->rank = json_array_size(shape);
+  if (array->rank > MAX_RANK) {
+    return xrt_fail(error, XRT_MALFORMED, "it has more than the limit of %d dimensions", MAX_RANK);
+  }
+  int64_t *dimensions = XRT_NEW(arena, int64_t, array->rank);
+  if (!dimensions) return xrt_fail_memory(error);
+  array->dimensions = dimensions;
+  size_t size = xrt_type_size(array->type);
+  for (size_t i = 0; i < array->rank; i++) {
+    if (!read_count(shape, i, &dimensions[i]) || __builtin_mul_overflow(size, dimensions[i], &size)) {
+      return xrt_fail_damaged(error, "dimension %zu is not a valid size", i);
+    }
+  }
+  if (array->type != XRT_TYPE_INVALID && size != array->size) {
+    return xrt_fail_damaged(error, "the shape needs %zu bytes and the offsets span %zu", size, array->size);
+  }
+  return XRT_OK;
+}
+
+static xrt_status read_array(const json_t *entry, xrt_bytes data, xrt_arena *arena, xrt_array *array,
+                             xrt_error *error) {
+  const char *type = json_string_value(json_object_get(entry, "dtype"));
+  const json_t *shape = json_object_get(entry, "shape");
+  const json_t *offsets = json_object_get(entry, "data_offsets");
+  int64_t begin, end;
+  if (!type || !json_is_array(shape) || json_array_size(offsets) != 2 || !read_count(offsets, 0, &begin) ||
+      !read_count(offsets, 1, &end) || begin > end) {
+    return xrt_fail_damaged(error, "the entry lacks a valid dtype, shape or data_offsets");
+  }
+  if ((size_t)end > data.size) return xrt_fail_truncated(error, "this array or before it");
+  array->type = type_named(type);
+  array->data = data.data + begin;
+  array->size = (size_t)(end - begin);
+  return read_shape(shape, arena, array, error);
+}
+
+static int compare_names(const void *left, const void *right) {
+  return strcmp(((const xrt_array *)left)->name, ((const xrt_array *)right)->name);
+}
+
+static xrt_status read_arrays(json_t *header, xrt_bytes data, xrt_safetensors *file, xrt_error *error) {
+  file->arrays = XRT_NEW(&file->arena, xrt_array, json_object_size(header));
+  if (!file->arrays) return xrt_fail_memory(error);
+  for (void *entry = json_object_iter(header); entry; entry = json_object_iter_next(header, entry)) {
+    const char *name = json_object_iter_key(entry);
+    if (strcmp(name, "__metadata__") == 0) continue;
+    xrt_array *array = &file->arrays[file->count++];
+    array->name = xrt_arena_string(&file->arena, xrt_bytes_of(name));
+    if (!array->name) return xrt_fail_memory(error);
+    xrt_status status = read_array(json_object_iter_value(entry), data, &file->arena, array, error);
+    if (status != XRT_OK) {
+      xrt_error_prefix(error, "array \"%s\"", name);
+      return status;
+    }
+  }
+  qsort(file->arrays, file->count, sizeof *file->arrays, compare_names);
+  return XRT_OK;
+}
+
+static xrt_status refuse_other_format(xrt_bytes bytes, xrt_error *error) {
+  const xrt_foreign_kind *kind = xrt_foreign_identify(bytes);
+  const char *remedy =
+      kind && kind->is_placeholder ? kind->remedy : "save the arrays with safetensors.numpy.save_file";
+  if (!kind) return xrt_fail(error, XRT_MALFORMED, "this is not a safetensors file; %s", remedy);
+  return xrt_fail(error, XRT_MALFORMED, "this is %s, not a safetensors file; %s", kind->name, remedy);
+}
+
+static xrt_status read_file(xrt_safetensors *file, xrt_error *error) {
+  xrt_bytes rest = file->mapping, length, text;
+  if (!xrt_wire_take(&rest, LENGTH_BYTES, &length) || !xrt_bytes_start_with(rest, "{")) {
+    return refuse_other_format(file->mapping, error);
+  }
+  if (!xrt_wire_take(&rest, xrt_little_endian(length.data, LENGTH_BYTES), &text)) {
+    return xrt_fail_truncated(error, "its safetensors header");
+  }
+  if (text.size > (size_t)MAX_HEADER_MIB << 20) {
+    return xrt_fail(error, XRT_MALFORMED, "its header is past the limit of %d MiB; split the file",
+                    MAX_HEADER_MIB);
+  }
+  json_error_t fault;
+  errno = 0;
+  json_t *header = json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, &fault);
+  /* jansson reports most failed allocations as syntax errors. */
+  if (!header && errno == ENOMEM) return xrt_fail_memory(error);
+  if (!header) return xrt_fail_damaged(error, "its header is not valid JSON (%s)", fault.text);
+  xrt_status status = read_arrays(header, rest, file, error);
+  json_decref(header);
+  return status;
+}
+
+xrt_status xrt_safetensors_load(const char *path, xrt_safetensors **out_file, xrt_error *error) {
+  XRT_ENSURE_ERROR(error);
+  XRT_REQUIRE(out_file, error);
+  *out_file = NULL;
+  XRT_REQUIRE(path, error);
+  xrt_safetensors *file = calloc(1, sizeof *file);
+  if (!file) return xrt_fail_memory(error);
+  xrt_status status = xrt_file_map(path, &file->mapping, error);
+  if (status == XRT_OK) status = read_file(file, error);
+  if (status != XRT_OK) {
+    xrt_error_prefix(error, "%s", path);
+    xrt_safetensors_destroy(file);
+    return status;
+  }
+  *out_file = file;
+  return XRT_OK;
+}
+
+void xrt_safetensors_destroy(xrt_safetensors *file) {
+  if (!file) return;
+  xrt_file_unmap(file->mapping);
+  xrt_arena_free(&file->arena);
+  free(file);
+}
+
+const xrt_array *xrt_safetensors_get(const xrt_safetensors *file, size_t index) {
+  return file && index < file->count ? &file->arrays[index] : NULL;
+}
+
+const xrt_array *xrt_safetensors_find(const xrt_safetensors *file, const char *name) {
+  if (!file || !name) return NULL;
+  xrt_array key = {.name = name};
+  return bsearch(&key, file->arrays, file->count, sizeof key, compare_names);
+}
