@@ -16,11 +16,14 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from tests.corpus.program import Function, Program
 from tests.support.tensors import Tensor, numbered, write_tensors
 
-_RUNNABLE_ANYWHERE = {
-    "xla_gpu_experimental_aot_compiled_thunks": True,
-    # ptxas then keeps each kernel's PTX in its cubin, where the emulator finds it.
-    "xla_gpu_generate_line_info": True,
-}
+# With line information, ptxas keeps each kernel's PTX in its cubin, where the emulator finds it.
+# XLA's own switch for that breaks the compilation of reductions and sorts in JAX 0.12.
+_KEEP_PTX: dict[str, Any] = (
+    {"xla_gpu_ptx_compiler_extra_flags": "-lineinfo"}
+    if jax.__version_info__ >= (0, 12)
+    else {"xla_gpu_generate_line_info": True}
+)
+_RUNNABLE_ANYWHERE = {"xla_gpu_experimental_aot_compiled_thunks": True, **_KEEP_PTX}
 
 
 def use_only_the_cpu() -> None:
