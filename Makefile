@@ -1,0 +1,71 @@
+# Entry points; CMake does the building. `make help` lists them, and docs/development.md explains them.
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+SANITIZE ?= address,undefined
+JAX ?= 0.10.2
+ARGS ?=
+
+VENV := .deps/venv/bin
+# JAX looks on PATH for ptxas, which set-up may have installed.
+JAX_PYTHON := PATH="$$PATH:$(CURDIR)/.deps/cuda/nvidia/cu13/bin" .deps/jax-$(JAX)/bin/python
+DEMO := tests/fixtures/0.10.2/transformer_generate
+comma := ,
+
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: build setup demo test sanitize coverage lint gpu-bundle corpus schema-changes differential clean help \
+        setup-test setup-lint setup-jax
+
+build: ## Build into build/, installing nothing
+	cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
+	cmake --build $(BUILD) --parallel $(JOBS)
+
+setup: ## Install what the build needs
+	@scripts/setup.sh build
+
+setup-test setup-lint: setup-%:
+	@scripts/setup.sh $*
+
+setup-jax:
+	@scripts/setup.sh jax $(JAX)
+
+demo: setup build ## Set up, build, and generate tokens with a small transformer
+	$(BUILD)/bin/xrt run $(DEMO)/model.xla --inputs $(DEMO)/inputs.safetensors
+
+test: setup-test build ## Set up, build, and run the C and Python tests (ARGS go to pytest)
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+	XRT_BUILD_DIR=$(BUILD) $(VENV)/pytest -q --numprocesses $(JOBS) $(ARGS)
+
+sanitize: ## The same tests under ASan and UBSan, or with SANITIZE=thread under TSan
+	$(MAKE) test BUILD=build-$(subst $(comma),-,$(SANITIZE)) \
+	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DXRT_SANITIZE=$(SANITIZE) -DCMAKE_C_FLAGS_RELEASE=-O1"
+
+coverage: ## Line coverage of runtime/ and thunks/ by the tests
+	[ ! -d build-coverage ] || find build-coverage -name '*.gcda' -delete
+	$(MAKE) test BUILD=build-coverage \
+	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DCMAKE_C_FLAGS_RELEASE=-O1 -DCMAKE_C_FLAGS=--coverage"
+	$(VENV)/gcovr build-coverage --filter runtime/ --filter thunks/ --merge-mode-functions merge-use-line-min \
+	  --gcov-ignore-parse-errors all --txt --print-summary --html-details build-coverage/report/
+
+lint: setup-lint build ## clang-format, clang-tidy, shellcheck, ruff and mypy
+	scripts/lint.sh $(BUILD)
+
+gpu-bundle: setup build ## Pack dist/gpu-bundle, which checks and times xrt on a GPU machine
+	scripts/gpu_bundle.sh $(BUILD) dist/gpu-bundle
+
+corpus: setup-jax ## Compile tests/corpus into build/corpus with JAX=VERSION (ARGS name cases)
+	$(JAX_PYTHON) -m tests.corpus.generate $(BUILD)/corpus $(ARGS)
+
+schema-changes: setup-jax ## Show what JAX=VERSION changed on the wire
+	$(JAX_PYTHON) -m tests.schema.changes $(ARGS)
+
+differential: setup-jax build ## Compare xrt with JAX on random programs
+	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.differential.run $(BUILD)/differential $(ARGS)
+
+clean: ## Remove what was built; .deps/ stays
+	rm -rf build build-* dist
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "  %-16s%s\n", $$1, $$2 }'

@@ -1,0 +1,108 @@
+#!/usr/bin/env bash
+# Installs what is missing, and nothing when nothing is. System packages come from apt; everything
+# else goes into .deps/.
+#
+# usage: scripts/setup.sh build | test | lint | jax VERSION
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+readonly DEPS=$PWD/.deps
+readonly PYTHON=${PYTHON:-/usr/bin/python3}
+
+fail() {
+  echo "setup: $*" >&2
+  exit 1
+}
+
+entries() { grep -Ev '^(#|$)' "$1"; }
+
+install_system_packages() {
+  local list=third_party/apt/$1.txt package missing=() as_root=()
+  if ! command -v apt-get >/dev/null; then
+    echo "setup: there is no apt here; install your system's equivalents of $list" >&2
+    return
+  fi
+  for package in $(entries "$list"); do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || fail "as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "setup: installing ${missing[*]}"
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${as_root[@]}" apt-get update -qq || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# install_environment FOLDER REQUIREMENTS: a virtual environment, made again when its requirements change.
+install_environment() {
+  local folder=$1 requirements=$2
+  [[ -x $folder/bin/python && $(cat "$folder/installed.txt" 2>/dev/null) == "$requirements" ]] && return
+  echo "setup: making $folder"
+  "$PYTHON" -m venv --clear "$folder"
+  "$folder/bin/python" -m pip install -q -r <(echo "$requirements")
+  echo "$requirements" >"$folder/installed.txt"
+}
+
+# Prints the folder of a CUDA 13 toolkit, looking where third_party/Cuda.cmake looks.
+find_toolkit() {
+  local nvcc
+  for nvcc in "${CUDA_HOME:-}/bin/nvcc" "$(command -v nvcc)" /usr/local/cuda/bin/nvcc; do
+    if [[ -x $nvcc && $("$nvcc" --version) == *"release 13."* ]]; then
+      dirname "$(dirname "$(realpath "$nvcc")")"
+      return
+    fi
+  done
+}
+
+# NVIDIA's system packages put cuDNN and NCCL in /usr instead of the toolkit.
+toolkit_has() {
+  local toolkit=$1 file=$2
+  [[ $toolkit ]] || return 1
+  [[ -e $toolkit/$file || -e /usr/$file || -e /usr/include/$(uname -m)-linux-gnu/${file#include/} ]]
+}
+
+install_cuda() {
+  local toolkit wheel file wheels=()
+  toolkit=$(find_toolkit)
+  while read -r wheel _ file; do
+    toolkit_has "$toolkit" "$file" || wheels+=("$wheel")
+  done < <(entries third_party/pip/cuda.txt)
+  [[ $(cat "$DEPS/cuda/installed.txt" 2>/dev/null) == "${wheels[*]}" ]] && return
+  rm -rf "$DEPS/cuda"
+  ((${#wheels[@]})) || return 0
+  echo "setup: installing ${wheels[*]} into $DEPS/cuda"
+  "$PYTHON" -m venv "$DEPS/pip"
+  "$DEPS/pip/bin/python" -m pip install -q --no-deps --no-cache-dir --target "$DEPS/cuda" "${wheels[@]}"
+  echo "${wheels[*]}" >"$DEPS/cuda/installed.txt"
+}
+
+set_up_build() {
+  install_system_packages build
+  install_cuda
+}
+
+set_up_test() {
+  set_up_build
+  install_system_packages test
+  install_environment "$DEPS/venv" "$(entries third_party/pip/test.txt)"
+}
+
+set_up_lint() {
+  set_up_test
+  install_system_packages lint
+}
+
+# JAX compiles with the toolkit's ptxas, so it needs none of the NVIDIA wheels that jax[cuda13] brings.
+set_up_jax() {
+  set_up_build
+  install_environment "$DEPS/jax-$1" "$(printf "%s==$1\n" jax jaxlib jax-cuda13-plugin jax-cuda13-pjrt
+    grep -E '^(protobuf|safetensors)=' third_party/pip/test.txt)"
+}
+
+case "${1:-} $#" in
+"build 1" | "test 1" | "lint 1" | "jax 2") "set_up_$1" "${@:2}" ;;
+*) fail "usage: $0 build | test | lint | jax VERSION" ;;
+esac
