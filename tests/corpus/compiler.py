@@ -1,5 +1,6 @@
 """Compiles a program with XLA, for an H100 that need not exist, and runs it with JAX on the CPU."""
 
+import dataclasses
 import json
 import math
 import re
@@ -10,10 +11,10 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import topologies
+from jax.experimental import layout, topologies
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from tests.corpus.program import Function, Program
+from tests.corpus.program import Layout, Program
 from tests.support.tensors import Tensor, numbered, write_tensors
 
 # With line information, ptxas keeps each kernel's PTX in its cubin, where the emulator finds it.
@@ -48,24 +49,32 @@ def _shardings(program: Program, devices: Sequence[Any]) -> list[NamedSharding]:
     return [NamedSharding(_mesh(program, devices), partition) for partition in partitions]
 
 
-def _lower(program: Program, function: Function, devices: Sequence[Any], donated: tuple[int, ...]) -> Any:
+def _formats(layouts: Sequence[Layout], sharding: NamedSharding) -> list[Any]:
+    return [layout.Format(layout.Layout(order), sharding) if order else sharding for order in layouts]
+
+
+def _lower(program: Program, devices: Sequence[Any]) -> Any:
     jax.config.update("jax_enable_x64", program.x64)
     # Keeps this machine's folders out of the executable.
     jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/")
     mesh = _mesh(program, devices)
+    whole = NamedSharding(mesh, PartitionSpec())
+    placements = _formats(program.input_layouts, whole) or _shardings(program, devices)
     shapes = [
-        jax.ShapeDtypeStruct(argument.shape, argument.dtype, sharding=sharding)
-        for argument, sharding in zip(program.arguments, _shardings(program, devices), strict=True)
+        jax.ShapeDtypeStruct(argument.shape, argument.dtype, sharding=placement)
+        for argument, placement in zip(program.arguments, placements, strict=True)
     ]
+    settings: dict[str, Any] = {"donate_argnums": program.donated, "keep_unused": True}
     # With no argument to place it, JAX would compile for its default device.
-    placement: dict[str, Any] = {} if shapes else {"out_shardings": NamedSharding(mesh, PartitionSpec())}
+    if program.output_layouts or not shapes:
+        settings["out_shardings"] = _formats(program.output_layouts, whole) or whole
     with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
-        return jax.jit(function, donate_argnums=donated, keep_unused=True, **placement).lower(*shapes)
+        return jax.jit(program.function, **settings).lower(*shapes)
 
 
 def compile_for(program: Program, devices: Sequence[Any], options: Mapping[str, Any] = {}) -> Any:
     """The `jax.stages.Compiled` for these GPUs, without the options that this release has dropped."""
-    lowered = _lower(program, program.function, devices, program.donated)
+    lowered = _lower(program, devices)
     wanted = {**_RUNNABLE_ANYWHERE, **program.options, **options}
     while True:
         try:
@@ -83,7 +92,9 @@ def serialize(compiled: Any) -> bytes:
 
 def run_on_cpu(program: Program) -> list[Tensor]:
     devices = jax.devices("cpu")
-    compiled = _lower(program, program.reference or program.function, devices, donated=()).compile()
+    function = program.reference or program.function
+    plain = dataclasses.replace(program, function=function, donated=(), input_layouts=(), output_layouts=())
+    compiled = _lower(plain, devices).compile()
     inputs = jax.device_put(list(program.arguments), _shardings(program, devices))
     return [np.asarray(leaf) for leaf in jax.tree.leaves(compiled(*inputs))]
 

@@ -18,6 +18,8 @@ PREFER_CUBLASLT = {"xla_gpu_enable_triton_gemm": False}
 PREFER_CUBLAS = PREFER_CUBLASLT | {"xla_gpu_enable_cublaslt": False}
 
 Function = Callable[..., Any]
+Layout = tuple[int, ...] | None
+"""Dimensions from the slowest varying to the fastest; None for XLA's default."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,9 @@ class Program:
     """Devices along the axes "x" and "y". The functions are traced with this mesh set."""
     partitions: Sequence[PartitionSpec] | None = None
     """How each argument is split over the mesh. By default every device has all of it."""
+    input_layouts: Sequence[Layout] = ()
+    output_layouts: Sequence[Layout] = ()
+    """For a function that returns a list, on one device."""
 
 
 class Draw:
