@@ -3,10 +3,11 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/thunks/*.c
 add_library(xrt_objects OBJECT ${sources})
 target_include_directories(xrt_objects PRIVATE include ${PROJECT_SOURCE_DIR} ${XRT_CODECS_INCLUDE_DIRS})
 target_compile_options(xrt_objects PRIVATE -ffunction-sections -fdata-sections -fno-semantic-interposition)
-target_link_libraries(xrt_objects PRIVATE xrt_cuda_headers)
+target_link_libraries(xrt_objects PRIVATE xrt_cuda_headers xrt_proto)
 
-add_library(xrt SHARED $<TARGET_OBJECTS:xrt_objects>)
-add_library(xrt_static STATIC $<TARGET_OBJECTS:xrt_objects>)
+set(objects $<TARGET_OBJECTS:xrt_objects> $<TARGET_OBJECTS:xrt_proto> $<TARGET_OBJECTS:xrt_kernels>)
+add_library(xrt SHARED ${objects})
+add_library(xrt_static STATIC ${objects})
 add_library(xrt::xrt ALIAS xrt)
 add_library(xrt::xrt_static ALIAS xrt_static)
 

@@ -65,8 +65,8 @@ static xrt_status expand_varints(xrt_arena *arena, const xrt_shape *shape, xrt_b
   return XRT_OK;
 }
 
-xrt_status xrt_literal_decode(xrt_arena *arena, xrt_bytes bytes, xrt_shape *out_shape, xrt_bytes *out_elements,
-                              xrt_error *error) {
+xrt_status xrt_literal_decode(xrt_arena *arena, xrt_bytes bytes, xrt_shape *out_shape,
+                              xrt_bytes *out_elements, xrt_error *error) {
   xla_LiteralProto proto = {0};
   XRT_TRY(XRT_PB_DECODE(arena, bytes, xla_LiteralProto, &proto, error));
   XRT_TRY(xrt_shape_decode(arena, proto.shape, out_shape, error));

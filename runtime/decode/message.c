@@ -82,7 +82,8 @@ static xrt_status check_fields(xrt_bytes bytes, const pb_msgdesc_t *fields, void
     if (!has_fields || !pb_field_iter_find(&field, entry.number)) {
       if (out_unknown && !*out_unknown) *out_unknown = entry.number;
     } else if (!is_number(field.type) && entry.wire_type != PB_WT_STRING) {
-      return xrt_fail(error, XRT_MALFORMED, "damaged message: field %u has the wrong wire type", entry.number);
+      return xrt_fail(error, XRT_MALFORMED, "damaged message: field %u has the wrong wire type",
+                      entry.number);
     } else if (PB_LTYPE_IS_SUBMSG(field.type)) {
       XRT_TRY(check_fields(entry.payload, field.submsg_desc, field.pData, out_unknown, error));
     }

@@ -75,7 +75,8 @@ static xrt_status decode(xrt_arena *arena, xrt_bytes bytes, int depth, xrt_shape
   XRT_TRY(XRT_PB_DECODE(arena, bytes, xla_ShapeProto, &proto, error));
   /* A buffer type wraps the array that it refers to. */
   bool is_wrapper = proto.element_type == xla_PrimitiveType_BUFFER && proto.tuple_shapes.count == 1;
-  if (proto.element_type != xla_PrimitiveType_TUPLE && !is_wrapper) return read_array(arena, &proto, shape, error);
+  if (proto.element_type != xla_PrimitiveType_TUPLE && !is_wrapper)
+    return read_array(arena, &proto, shape, error);
   if (depth == XRT_MAX_TUPLE_DEPTH) {
     return xrt_fail(error, XRT_MALFORMED, "tuples nest more than %d deep", XRT_MAX_TUPLE_DEPTH);
   }

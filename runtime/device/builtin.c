@@ -18,11 +18,11 @@ static xrt_status load_image(xrt_scope *scope, const xrt_builtin_image *image, C
                              xrt_error *error) {
   uint8_t *bytes = malloc(image->size);
   /* The data is the library's own, so zstd can fail only to allocate. */
-  bool is_unpacked =
-      bytes && ZSTD_decompress(bytes, image->size, image->compressed.data, image->compressed.size) == image->size;
-  xrt_status status =
-      is_unpacked ? xrt_scope_module(scope, (xrt_bytes){bytes, image->size}, !image->architecture, out_module, error)
-                  : xrt_fail_memory(error);
+  bool is_unpacked = bytes && ZSTD_decompress(bytes, image->size, image->compressed.data,
+                                              image->compressed.size) == image->size;
+  xrt_status status = is_unpacked ? xrt_scope_module(scope, (xrt_bytes){bytes, image->size},
+                                                     !image->architecture, out_module, error)
+                                  : xrt_fail_memory(error);
   free(bytes);
   return status;
 }

@@ -31,13 +31,13 @@ static void *open_emulator(const char *folder, const char *file) {
     return open_file(path);
   }
   char program[PATH_MAX] = "";
-  bool is_beside_program =
-      readlink("/proc/self/exe", program, sizeof program - 1) > 0 && find_near(program, "../lib/", file, path);
+  bool is_beside_program = readlink("/proc/self/exe", program, sizeof program - 1) > 0 &&
+                           find_near(program, "../lib/", file, path);
   return open_file(is_beside_program ? path : file);
 }
 
-static xrt_status open_library(const xrt_library *library, const xrt_library_source *source, void **out_handle,
-                               xrt_error *error) {
+static xrt_status open_library(const xrt_library *library, const xrt_library_source *source,
+                               void **out_handle, xrt_error *error) {
   if (source->is_emulator) {
     *out_handle = open_emulator(source->emulator_folder, library->emulator_file);
     if (*out_handle) return XRT_OK;

@@ -75,13 +75,15 @@ void xrt_buffer_free(xrt_device *device, xrt_buffer buffer) {
 static xrt_status copy(xrt_device *device, xrt_buffer buffer, void *to, const void *from, size_t size,
                        xrt_stream stream, xrt_error *error) {
   if (size > buffer.size) {
-    return xrt_fail(error, XRT_INVALID_ARGUMENT, "cannot copy %zu bytes: the buffer has %zu", size, buffer.size);
+    return xrt_fail(error, XRT_INVALID_ARGUMENT, "cannot copy %zu bytes: the buffer has %zu", size,
+                    buffer.size);
   }
   if (size == 0) return XRT_OK;
   if (!to || !from) return xrt_fail(error, XRT_INVALID_ARGUMENT, "cannot copy to or from NULL");
   xrt_visit visit;
   XRT_TRY(xrt_device_enter(device, &visit, error));
-  xrt_status status = XRT_CUDA(&device->cuda, error, cuMemcpyAsync, (uintptr_t)to, (uintptr_t)from, size, stream);
+  xrt_status status =
+      XRT_CUDA(&device->cuda, error, cuMemcpyAsync, (uintptr_t)to, (uintptr_t)from, size, stream);
   if (status == XRT_OK) status = XRT_CUDA(&device->cuda, error, cuStreamSynchronize, stream);
   xrt_device_leave(device, &visit);
   return status;

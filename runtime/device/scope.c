@@ -37,18 +37,21 @@ xrt_status xrt_scope_defer(xrt_scope *scope, xrt_release_function *release, void
   return XRT_OK;
 }
 
-xrt_status xrt_scope_share(xrt_scope *scope, xrt_create_function *create, void **out_object, xrt_error *error) {
-  xrt_shared *shared = scope->shared;
+void *xrt_scope_find(const xrt_scope *scope, xrt_create_function *create) {
+  const xrt_shared *shared = scope->shared;
   while (shared && shared->create != create) shared = shared->next;
-  if (!shared) {
-    shared = XRT_NEW(&scope->arena, xrt_shared, 1);
-    if (!shared) return xrt_fail_memory(error);
-    XRT_TRY(create(scope, &shared->object, error));
-    shared->create = create;
-    shared->next = scope->shared;
-    scope->shared = shared;
-  }
-  *out_object = shared->object;
+  return shared ? shared->object : NULL;
+}
+
+xrt_status xrt_scope_share(xrt_scope *scope, xrt_create_function *create, void **out_object,
+                           xrt_error *error) {
+  *out_object = xrt_scope_find(scope, create);
+  if (*out_object) return XRT_OK;
+  xrt_shared *shared = XRT_NEW(&scope->arena, xrt_shared, 1);
+  if (!shared) return xrt_fail_memory(error);
+  XRT_TRY(create(scope, out_object, error));
+  *shared = (xrt_shared){create, *out_object, scope->shared};
+  scope->shared = shared;
   return XRT_OK;
 }
 

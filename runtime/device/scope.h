@@ -21,7 +21,11 @@ xrt_status xrt_scope_defer(xrt_scope *scope, xrt_release_function *release, void
 
 /* The scope's one object from `create`, such as a library handle, which is made on first use. */
 typedef xrt_status xrt_create_function(xrt_scope *scope, void **out_object, xrt_error *error);
-xrt_status xrt_scope_share(xrt_scope *scope, xrt_create_function *create, void **out_object, xrt_error *error);
+xrt_status xrt_scope_share(xrt_scope *scope, xrt_create_function *create, void **out_object,
+                           xrt_error *error);
+
+/* NULL if it has not been made. */
+void *xrt_scope_find(const xrt_scope *scope, xrt_create_function *create);
 
 xrt_status xrt_scope_allocate(xrt_scope *scope, xrt_memory memory, size_t size, CUdeviceptr *out_address,
                               xrt_error *error);

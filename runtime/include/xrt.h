@@ -286,6 +286,8 @@ XRT_API const xrt_executable_info *xrt_executable_get_info(const xrt_executable 
 
 typedef struct xrt_context xrt_context;
 
+#define XRT_FOREVER (-1)
+
 typedef struct xrt_context_options {
   size_t struct_size;
   /* Device memory to use instead of allocating. It holds nothing between requests. */
@@ -296,6 +298,9 @@ typedef struct xrt_context_options {
   uint64_t max_loop_iterations;
   /* For XLA's rng_seed thunk. 0 means a new random seed for each request. */
   uint64_t seed;
+  /* The longest that xrt_execute waits at one place; XRT_FOREVER for no limit. 0 means a minute wherever a
+   * peer or the application is involved, and no limit on the device's own work. */
+  int64_t timeout_ms;
 } xrt_context_options;
 
 typedef struct xrt_context_statistics {
@@ -331,8 +336,6 @@ XRT_API XRT_CHECKED xrt_status xrt_context_bind(xrt_context *context, const xrt_
 XRT_API XRT_CHECKED xrt_status xrt_execute(xrt_context *context, const xrt_buffer *inputs, size_t input_count,
                                            const xrt_buffer *outputs, size_t output_count, xrt_stream stream,
                                            xrt_error *error);
-
-#define XRT_FOREVER (-1)
 
 /* Waits for the stream of the context's last request, and reports what went wrong on the device. */
 XRT_API XRT_CHECKED xrt_status xrt_wait(xrt_context *context, int64_t timeout_ms, xrt_error *error);

@@ -33,12 +33,13 @@ xrt_status xrt_decode_message(xrt_decoder *decoder, xrt_bytes bytes, const pb_ms
   xrt_decode_message(decoder, bytes, type##_fields, #type, (type *){message})
 
 /* Declares `variable` as the thunk's zeroed data, or returns from the function. */
-#define XRT_THUNK_DATA(decoder, thunk, type, variable)         \
+#define XRT_THUNK_DATA(decoder, thunk, type, variable)               \
   __typeof__(type) *(variable) = XRT_NEW((decoder)->arena, type, 1); \
-  if (!(variable)) return xrt_fail_memory((decoder)->error);   \
+  if (!(variable)) return xrt_fail_memory((decoder)->error);         \
   (thunk)->data = (variable)
 
-/* Decodes a slice, shaped or not, and declares the thunk's use of it. An absent field gives an absent slice. */
+/* Decodes a slice, shaped or not, and declares the thunk's use of it. An absent field gives an absent slice.
+ */
 xrt_status xrt_decode_slice(xrt_decoder *decoder, xrt_bytes bytes, xrt_access access, xrt_slice *out_slice);
 /* The same for a ShapedSliceProto, which must be large enough for its shape. */
 xrt_status xrt_decode_shaped(xrt_decoder *decoder, xrt_bytes bytes, xrt_access access, xrt_slice *out_slice,
@@ -62,8 +63,8 @@ xrt_status xrt_decode_needs(xrt_decoder *decoder, const char *library);
 xrt_status xrt_decode_sequence(xrt_decoder *decoder, xrt_bytes bytes, const xrt_allocation_table *table);
 xrt_status xrt_decode_thunks(xrt_decoder *decoder, xrt_pb_list thunks, const xrt_allocation_table *table);
 
-/* A window of `size` bytes somewhere in `whole`, which the thunk places with xrt_run_place_view before it runs
- * its children. Using the view counts as using the whole. */
+/* A window of `size` bytes somewhere in `whole`, which the thunk places with xrt_run_place_view before it
+ * runs its children. Using the view counts as using the whole. */
 xrt_status xrt_decode_view(xrt_decoder *decoder, xrt_slice whole, uint64_t size, xrt_slice *out_view);
 bool xrt_decode_is_written(const xrt_decoder *decoder, xrt_slice view);
 

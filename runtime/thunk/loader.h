@@ -25,9 +25,9 @@ xrt_status xrt_load_upload(xrt_loader *loader, xrt_bytes bytes, CUdeviceptr *out
 void xrt_load_workspace(xrt_loader *loader, size_t size);
 
 /* Declares `variable` as the zeroed state of a loader or preparer, or returns from the function. */
-#define XRT_THUNK_STATE(maker, out_state, type, variable)           \
+#define XRT_THUNK_STATE(maker, out_state, type, variable)                  \
   __typeof__(type) *(variable) = XRT_NEW(&(maker)->scope->arena, type, 1); \
-  if (!(variable)) return xrt_fail_memory((maker)->error);          \
+  if (!(variable)) return xrt_fail_memory((maker)->error);                 \
   *(out_state) = (variable)
 
 struct xrt_preparer {
@@ -37,6 +37,9 @@ struct xrt_preparer {
   const xrt_executable_options *executable_options;
   CUstream stream; /* The runtime waits for it at the end. */
 };
+
+/* For a family's public calls, which reach its shared state through xrt_scope_find. */
+xrt_scope *xrt_context_scope(xrt_context *context);
 
 /* Lets thunks take part in the waits of their context. A status other than XRT_OK ends the wait with it. */
 typedef enum {

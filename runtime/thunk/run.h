@@ -3,6 +3,7 @@
  * work each time, unless it has XRT_THUNK_PER_LAUNCH or a graph_reason. */
 #pragma once
 
+#include "runtime/base/clock.h"
 #include "runtime/device/driver.h"
 #include "runtime/thunk/thunk.h"
 
@@ -82,6 +83,8 @@ xrt_status xrt_run_sequence(xrt_run *run, const xrt_sequence *sequence);
 
 /* ---- The host: for thunks with a host_reason, and control thunks that are not being recorded ---- */
 
+/* When a wait for a peer or the application that starts now must end. */
+xrt_deadline xrt_run_deadline(const xrt_run *run);
 /* Waits for run->stream, no longer than the context's timeout. */
 xrt_status xrt_run_synchronize(xrt_run *run);
 /* Waits likewise for a value of up to 8 bytes. */

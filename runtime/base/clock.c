@@ -1,0 +1,28 @@
+#include "runtime/base/clock.h"
+
+#include <sched.h>
+#include <time.h>
+
+enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
+
+int64_t xrt_clock_nanoseconds(void) {
+  struct timespec now;
+  (void)clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * (int64_t)SECOND + now.tv_nsec;
+}
+
+xrt_deadline xrt_deadline_after(int64_t timeout_ms) {
+  if (timeout_ms < 0 || timeout_ms > INT64_MAX / 2 / MILLISECOND) return (xrt_deadline){INT64_MAX};
+  return (xrt_deadline){xrt_clock_nanoseconds() + timeout_ms * MILLISECOND};
+}
+
+void xrt_clock_pause(int64_t start) {
+  int64_t waited = xrt_clock_nanoseconds() - start;
+  if (waited < 5 * MILLISECOND) {
+    (void)sched_yield();
+    return;
+  }
+  /* A hundredth of the wait so far bounds the latency that sleeping adds. */
+  struct timespec pause = {.tv_nsec = waited < 100 * MILLISECOND ? waited / 100 : MILLISECOND};
+  (void)nanosleep(&pause, NULL);
+}
