@@ -33,8 +33,10 @@ def use_only_the_cpu() -> None:
     jax.config.update("jax_num_cpu_devices", 8)
 
 
-def absent_h100s(count: int) -> Sequence[Any]:
+def absent_h100s(count: int, nvlink: bool = False) -> Sequence[Any]:
     target = (Path(__file__).parent / "h100.txtpb").read_text()
+    if nvlink:
+        target = target.replace("{", "{ device_interconnect_info { active_links: 18 }", 1)
     topology = topologies.get_topology_desc(platform="cuda", target_config=target, topology=f"1x1x{count}")
     return list(topology.devices)
 
@@ -124,5 +126,5 @@ def write_case(folder: Path, about: str, program: Program, model: bytes, expecte
 
 def build_case(folder: Path, about: str, program: Program) -> None:
     """Compiles for an H100 and records what JAX computes on the CPU."""
-    model = serialize(compile_for(program, absent_h100s(math.prod(program.mesh))))
+    model = serialize(compile_for(program, absent_h100s(math.prod(program.mesh), program.nvlink)))
     write_case(folder, about, program, model, run_on_cpu(program))

@@ -35,6 +35,8 @@ class Program:
     x64: bool = False
     mesh: tuple[int, ...] = (1,)
     """Devices along the axes "x" and "y". The functions are traced with this mesh set."""
+    nvlink: bool = False
+    """The devices are linked, so from JAX 0.11 XLA turns small collectives into kernels on peer memory."""
     partitions: Sequence[PartitionSpec] | None = None
     """How each argument is split over the mesh. By default every device has all of it."""
     input_layouts: Sequence[Layout] = ()

@@ -1,5 +1,6 @@
 """Collectives over four devices."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -85,3 +86,27 @@ def ragged_all_to_all(draw: Draw) -> Program:
 def mesh_2x2(draw: Draw) -> Program:
     """Replica groups along both axes of a 2x2 mesh."""
     return _on_each_device(draw, lambda x: lax.psum(x, "x") * lax.all_gather(x, "y").max(0), mesh=(2, 2))
+
+
+def peer_all_reduce(draw: Draw) -> Program:
+    """Sum and max over four linked devices."""
+    return dataclasses.replace(all_reduce(draw), nvlink=True)
+
+
+def peer_all_reduce_large(draw: Draw) -> Program:
+    """A sum of 384 KiB over four linked devices, which XLA does in two steps."""
+
+    def body(x: Array) -> Any:
+        wide = jnp.sin(x[None] * jnp.arange(1024.0)[:, None, None] / 256)
+        return jnp.square(lax.psum(wide, "x")).mean(0)
+
+    return dataclasses.replace(_on_each_device(draw, body), nvlink=True)
+
+
+def peer_all_reduce_loop(draw: Draw) -> Program:
+    """A sum along one axis of a linked 2x2 mesh, in each of five turns of a loop."""
+
+    def body(x: Array) -> Any:
+        return lax.fori_loop(0, 5, lambda _, state: jnp.tanh(lax.psum(state, "y")) + x, x)
+
+    return dataclasses.replace(_on_each_device(draw, body, mesh=(2, 2)), nvlink=True)

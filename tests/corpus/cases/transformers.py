@@ -1,5 +1,6 @@
 """A small decoder, as it is served and trained."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -83,3 +84,8 @@ def transformer_tensor_parallel(draw: Draw) -> Program:
         mesh=(2,),
         partitions=[whole, whole] + [by_columns, by_rows] * 2 * model.layers,
     )
+
+
+def peer_tensor_parallel(draw: Draw) -> Program:
+    """A two-layer decoder split over two linked devices."""
+    return dataclasses.replace(transformer_tensor_parallel(draw), nvlink=True)
