@@ -1,0 +1,18 @@
+# NVIDIA's libraries, computed on the CPU.
+
+pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(LAPACKE REQUIRED IMPORTED_TARGET lapacke)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+add_library(xrt_emulator_common STATIC common/element.c common/matrix.c common/support.c)
+target_include_directories(xrt_emulator_common PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(xrt_emulator_common PUBLIC xrt_cuda_headers m)
+
+add_library(xrt_emulator_factor STATIC common/factor.c)
+target_link_libraries(xrt_emulator_factor PUBLIC xrt_emulator_common PkgConfig::LAPACKE PkgConfig::OPENBLAS)
+
+xrt_add_emulator_library(xrt_emulator_blas
+  SOURCES blas/batched_factor.c blas/coefficient.c blas/gemm.c blas/handle.c blas/lt_descriptors.c
+          blas/lt_matmul.c blas/lt_problem.c blas/product.c blas/product_types.c blas/scal.c blas/trsm.c
+  LIBRARIES xrt_emulator_factor
+  ALIASES libcublas.so.13 libcublas.so.12 libcublasLt.so.13 libcublasLt.so.12)
