@@ -16,3 +16,9 @@ xrt_add_emulator_library(xrt_emulator_blas
           blas/lt_matmul.c blas/lt_problem.c blas/product.c blas/product_types.c blas/scal.c blas/trsm.c
   LIBRARIES xrt_emulator_factor
   ALIASES libcublas.so.13 libcublas.so.12 libcublasLt.so.13 libcublasLt.so.12)
+
+xrt_add_emulator_library(xrt_emulator_nccl
+  SOURCES nccl/call.c nccl/clique.c nccl/collectives.c nccl/communicator.c nccl/group.c nccl/launch.c
+          nccl/library.c nccl/lifecycle.c nccl/reduction.c nccl/transfer.c
+  LIBRARIES xrt_emulator_common
+  ALIASES libnccl.so.2)
