@@ -125,6 +125,9 @@ def random_program(seed: int) -> Program:
     program = Program(
         function, arguments, palette.tolerance, options, donated=donated, x64=np.float64 in palette.floats
     )
+    # With no GPU, older releases cannot compile for a chosen layout.
+    if jax.__version_info__ < (0, 10):
+        return program
     jax.config.update("jax_enable_x64", program.x64)
     input_layouts = [_layout(chance, argument.ndim) for argument in arguments]
     output_layouts = [_layout(chance, result.ndim) for result in jax.eval_shape(function, *arguments)]
