@@ -98,6 +98,10 @@ set_up_lint() {
 # JAX compiles with the toolkit's ptxas, so it needs none of the NVIDIA wheels that jax[cuda13] brings.
 set_up_jax() {
   set_up_build
+  if [[ ! -e $DEPS/jax-$1/installed.txt && $(printf '%s\n' 0.11 "$1" | sort -V | head -1) == 0.11 ]]; then
+    "$PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 12))' ||
+      fail "JAX $1 needs Python 3.12 or later; name one, as in: PYTHON=python3.12 make ..."
+  fi
   install_environment "$DEPS/jax-$1" "$(printf "%s==$1\n" jax jaxlib jax-cuda13-plugin jax-cuda13-pjrt
     grep -E '^(protobuf|safetensors)=' third_party/pip/test.txt)"
 }
