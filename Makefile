@@ -9,14 +9,15 @@ ARGS ?=
 
 VENV := .deps/venv/bin
 # JAX looks on PATH for ptxas, which set-up may have installed.
-JAX_PYTHON := PATH="$$PATH:$(CURDIR)/.deps/cuda/nvidia/cu13/bin" .deps/jax-$(JAX)/bin/python
+JAX_PATH := PATH="$$PATH:$(CURDIR)/.deps/cuda/nvidia/cu13/bin"
+JAX_PYTHON := $(JAX_PATH) .deps/jax-$(JAX)/bin/python
 DEMO := tests/fixtures/0.10.2/transformer_generate
 comma := ,
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: build setup demo test sanitize coverage lint gpu-bundle corpus schema-changes differential clean help \
-        setup-test setup-lint setup-jax
+.PHONY: build setup demo test sanitize coverage lint gpu-bundle gpu-rehearsal corpus schema-changes \
+        differential abi abi-record build-for-abi clean help setup-test setup-lint setup-jax
 
 build: ## Build into build/, installing nothing
 	cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
@@ -52,8 +53,22 @@ coverage: ## Line coverage of runtime/ and thunks/ by the tests
 lint: setup-lint build ## clang-format, clang-tidy, shellcheck, ruff and mypy
 	scripts/lint.sh $(BUILD)
 
-gpu-bundle: setup build ## Pack dist/gpu-bundle, which checks and times xrt on a GPU machine
+abi: build-for-abi ## Check libxrt's exports and binary interface against the released ones
+	scripts/abi.sh check build-abi/lib/libxrt.so
+
+abi-record: build-for-abi ## Record the binary interface as the released one
+	scripts/abi.sh record build-abi/lib/libxrt.so
+
+build-for-abi: setup-lint
+	cmake -S . -B build-abi -DCMAKE_BUILD_TYPE=Debug $(CMAKE_FLAGS)
+	cmake --build build-abi --parallel $(JOBS) --target xrt
+
+gpu-bundle: setup-test build ## Pack dist/gpu-bundle, which checks and times xrt on a GPU machine
 	scripts/gpu_bundle.sh $(BUILD) dist/gpu-bundle
+
+gpu-rehearsal: gpu-bundle ## Try the bundle's script on the emulator, with JAX=VERSION if that is set up
+	$(JAX_PATH) PYTHON=$(CURDIR)/.deps/jax-$(JAX)/bin/python dist/gpu-bundle/run.sh \
+	  --rehearse $(BUILD)/lib/xrt-emulator --results dist/rehearsal $(ARGS)
 
 corpus: setup-jax ## Compile tests/corpus into build/corpus with JAX=VERSION (ARGS name cases)
 	$(JAX_PYTHON) -m tests.corpus.generate $(BUILD)/corpus $(ARGS)

@@ -92,13 +92,15 @@ def serialize(compiled: Any) -> bytes:
     return bytes(compiled._executable._unloaded_executable.xla_executable.serialize())
 
 
-def run_on_cpu(program: Program) -> list[Tensor]:
-    devices = jax.devices("cpu")
+def compile_for_cpu(program: Program) -> Any:
     function = program.reference or program.function
     plain = dataclasses.replace(program, function=function, donated=(), input_layouts=(), output_layouts=())
-    compiled = _lower(plain, devices).compile()
-    inputs = jax.device_put(list(program.arguments), _shardings(program, devices))
-    return [np.asarray(leaf) for leaf in jax.tree.leaves(compiled(*inputs))]
+    return _lower(plain, jax.devices("cpu")).compile()
+
+
+def run_on_cpu(program: Program) -> list[Tensor]:
+    inputs = jax.device_put(list(program.arguments), _shardings(program, jax.devices("cpu")))
+    return [np.asarray(leaf) for leaf in jax.tree.leaves(compile_for_cpu(program)(*inputs))]
 
 
 def write_case(folder: Path, about: str, program: Program, model: bytes, expected: Sequence[Tensor]) -> None:

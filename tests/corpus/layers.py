@@ -45,10 +45,11 @@ class Transformer:
     width: int = 64
     heads: int = 4
     vocabulary: int = 96
+    expansion: int = 2
 
     def weights(self, draw: Draw, dtype: DTypeLike = np.float32, scale: float = 0.1) -> list[Tensor]:
-        width = self.width
-        shapes = [(width, 3 * width), (width, width), (width, 2 * width), (2 * width, width)] * self.layers
+        width, hidden = self.width, self.expansion * self.width
+        shapes = [(width, 3 * width), (width, width), (width, hidden), (hidden, width)] * self.layers
         embedding = draw.normal(self.vocabulary, width, dtype=dtype)
         return [embedding, *(draw.normal(*shape, dtype=dtype, scale=scale) for shape in shapes)]
 
