@@ -33,8 +33,9 @@ def use_only_the_cpu() -> None:
     jax.config.update("jax_num_cpu_devices", 8)
 
 
-def absent_h100s(count: int, nvlink: bool = False) -> Sequence[Any]:
-    target = (Path(__file__).parent / "h100.txtpb").read_text()
+def absent_h100s(count: int, nvlink: bool = False, major: int = 9) -> Sequence[Any]:
+    """`major` passes them off as another architecture."""
+    target = (Path(__file__).parent / "h100.txtpb").read_text().replace("major: 9 f", f"major: {major} f")
     if nvlink:
         target = target.replace("{", "{ device_interconnect_info { active_links: 18 }", 1)
     topology = topologies.get_topology_desc(platform="cuda", target_config=target, topology=f"1x1x{count}")
