@@ -1,0 +1,100 @@
+#include "tools/bench/measurement.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "tools/base/pool.h"
+#include "tools/base/process.h"
+#include "tools/bench/device_timer.h"
+
+enum { MAX_DEFAULT_CALLS = 1000, MAX_WARM_UP_CALLS = 20, MAX_DEVICE_SAMPLES = 50 };
+#define DEFAULT_DURATION_NS UINT64_C(3000000000)
+
+typedef struct {
+  buffer_set **sets;
+  size_t count, next;
+} rotation;
+
+static const buffer_set *next_set(rotation *buffers) {
+  const buffer_set *set = buffers->sets[buffers->next];
+  if (++buffers->next == buffers->count) buffers->next = 0;
+  return set;
+}
+
+static size_t at_most(size_t count, size_t limit) {
+  return count < limit ? count : limit;
+}
+
+static int compare_times(const void *left, const void *right) {
+  uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+  return (a > b) - (a < b);
+}
+
+/* Sorts the times. */
+static double median_us(uint64_t *times, size_t count) {
+  qsort(times, count, sizeof *times, compare_times);
+  return (double)(times[(count - 1) / 2] + times[count / 2]) / 2e3;
+}
+
+static bool time_call(const buffer_set *set, uint64_t *out_enqueue_ns, uint64_t *out_total_ns) {
+  uint64_t start = read_clock_ns(CLOCK_MONOTONIC);
+  TRY(buffer_set_enqueue(set));
+  *out_enqueue_ns = read_clock_ns(CLOCK_MONOTONIC) - start;
+  TRY(buffer_set_wait(set));
+  *out_total_ns = read_clock_ns(CLOCK_MONOTONIC) - start;
+  return true;
+}
+
+static bool time_calls(rotation *buffers, measurement *result) {
+  size_t calls = result->calls;
+  uint64_t *enqueue = POOL_NEW(uint64_t, calls), *total = POOL_NEW(uint64_t, calls);
+  const xrt_context *context = buffers->sets[0]->owner->context;
+  xrt_context_statistics before = *xrt_context_get_statistics(context);
+  for (size_t i = 0; i < calls; i++) TRY(time_call(next_set(buffers), &enqueue[i], &total[i]));
+  result->counts = *xrt_context_get_statistics(context);
+  result->counts.graph_launches -= before.graph_launches;
+  result->counts.graph_builds -= before.graph_builds;
+  result->counts.node_updates -= before.node_updates;
+  result->counts.host_waits -= before.host_waits;
+  result->enqueue_us = median_us(enqueue, calls);
+  result->median_us = median_us(total, calls);
+  result->min_us = (double)total[0] / 1e3;
+  result->p99_us = (double)total[(calls * 99 - 1) / 100] / 1e3;
+  for (size_t i = 0; i < calls; i++) result->mean_us += (double)total[i] / 1e3 / (double)calls;
+  return true;
+}
+
+/* A pass of its own, so that the events add nothing to the other figures. */
+static bool time_device(rotation *buffers, measurement *result) {
+  const session *owner = buffers->sets[0]->owner;
+  if (xrt_device_get_info(owner->device)->backend != XRT_BACKEND_GPU) return true;
+  device_timer *timer;
+  TRY(device_timer_create(owner, &timer));
+  uint64_t times[MAX_DEVICE_SAMPLES];
+  size_t count = at_most((result->calls + 1) / 2, COUNT(times));
+  for (size_t i = 0; i < count; i++) TRY(device_timer_run(timer, next_set(buffers), &times[i]));
+  result->device_us = median_us(times, count);
+  return true;
+}
+
+bool measure(const session *opened, const void *const *arrays, measurement_options options,
+             measurement *out_result) {
+  *out_result = (measurement){.calls = options.calls, .device_us = NAN};
+  rotation buffers = {POOL_NEW(buffer_set *, options.rotate), options.rotate};
+  uint64_t enqueue_ns, call_ns = 0;
+  for (size_t i = 0; i < buffers.count; i++) {
+    TRY(buffer_set_create(opened, arrays, &buffers.sets[i]));
+    TRY(time_call(buffers.sets[i], &enqueue_ns, &call_ns));
+    if (i == 0) out_result->first_result_ms = process_age_ms();
+  }
+  if (!options.calls) {
+    /* The first call on a set of buffers builds its graph, so it is no guide. */
+    TRY(time_call(next_set(&buffers), &enqueue_ns, &call_ns));
+    out_result->calls = at_most(1 + DEFAULT_DURATION_NS / (call_ns + 1), MAX_DEFAULT_CALLS);
+  }
+  for (size_t i = at_most(out_result->calls / 5, MAX_WARM_UP_CALLS); i; i--)
+    TRY(buffer_set_run(next_set(&buffers)));
+  TRY(time_calls(&buffers, out_result) && time_device(&buffers, out_result));
+  out_result->peak_rss_kb = process_peak_rss_kb();
+  return true;
+}

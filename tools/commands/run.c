@@ -1,0 +1,87 @@
+/* xrt run: one request, from files to a file or a summary. */
+#include "tools/arrays/array_file.h"
+#include "tools/arrays/summary.h"
+#include "tools/base/pool.h"
+#include "tools/commands/command.h"
+#include "tools/execution/buffer_set.h"
+
+typedef struct {
+  session_options session;
+  const char *output;
+} run_options;
+
+static const struct argp_option option_table[] = {
+    {"output", 'o', "FILE", 0,
+     "Write the results, out0, out1, ..., as safetensors, or as .npz or .npy if FILE ends so. Without it, "
+     "print a "
+     "summary of each."},
+    {0},
+};
+
+static error_t parse_option(int key, char *text, struct argp_state *state) {
+  run_options *options = state->input;
+  switch (key) {
+    case ARGP_KEY_INIT:
+      state->child_inputs[0] = &options->session;
+      return 0;
+    case 'o':
+      options->output = text;
+      return 0;
+    default:
+      return ARGP_ERR_UNKNOWN;
+  }
+}
+
+/* The outputs but the tokens, as arrays that have no data yet. */
+static array_list describe_results(signature outputs) {
+  array_list results = {POOL_NEW(xrt_array, outputs.count)};
+  for (size_t i = 0; i < outputs.count; i++) {
+    const xrt_tensor_info *tensor = outputs.tensors[i];
+    if (!tensor_has_array(tensor)) continue;
+    results.items[results.count++] = (xrt_array){.name = tensor->name,
+                                                 .type = tensor->type,
+                                                 .rank = tensor->rank,
+                                                 .dimensions = tensor->dimensions,
+                                                 .size = tensor->element_count * xrt_type_size(tensor->type)};
+  }
+  return results;
+}
+
+static bool compute(const run_options *options, xrt_program *program, const void *const *arrays,
+                    array_list *results) {
+  session *opened;
+  buffer_set *buffers;
+  TRY(session_open(&options->session, program, &opened));
+  TRY(buffer_set_create(opened, arrays, &buffers));
+  TRY(buffer_set_run(buffers));
+  session_report_fallback(opened);
+  for (size_t i = 0, count = 0; i < buffers->output_count; i++) {
+    if (!tensor_has_array(xrt_program_get_output(program, i))) continue;
+    TRY(buffer_set_read(buffers, i, &results->items[count++].data));
+  }
+  return true;
+}
+
+static bool run(const void *parsed) {
+  const run_options *options = parsed;
+  xrt_program *program;
+  TRY(model_load(&options->session.model, &program));
+  signature inputs = input_signature(program);
+  array_list results = describe_results(output_signature(program));
+  if (options->output) {
+    TRY(session_check_output(&options->session, options->output) &&
+        array_file_check(options->output, &results));
+  }
+  const void **arrays = POOL_NEW(const void *, inputs.count);
+  TRY(inputs_read(&options->session.inputs, inputs, arrays));
+  TRY(compute(options, program, arrays, &results));
+  if (options->output) return array_file_write(options->output, &results);
+  for (size_t i = 0; i < results.count; i++) print_summary(&results.items[i]);
+  return true;
+}
+
+static const struct argp_child children[] = {{&session_argp}, {0}};
+static const struct argp parser = {option_table, parse_option, "MODEL", "Runs a compiled executable once.",
+                                   children};
+
+const command run_command = {"run", "Run a model on arrays from files", &parser, sizeof(run_options), run};

@@ -1,0 +1,37 @@
+/* A program made ready to run on one device, and the options that `run` and `bench` share. */
+#pragma once
+
+#include "tools/execution/device.h"
+#include "tools/execution/inputs.h"
+#include "tools/execution/model.h"
+
+typedef struct {
+  model_options model;
+  input_options inputs;
+  xrt_device_options device;
+  xrt_executable_options executable;
+  xrt_context_options context;
+} session_options;
+
+/* Its input is a zeroed session_options. */
+extern const struct argp session_argp;
+
+typedef struct {
+  xrt_program *program;
+  xrt_device *device;
+  xrt_executable *executable;
+  xrt_context *context;
+  xrt_stream stream;
+} session;
+
+/* The session lives in the pool. */
+bool session_open(const session_options *options, xrt_program *program, session **out_session);
+
+/* Says why, if the driver runs less in graphs than the program allows. */
+void session_report_fallback(const session *opened);
+
+/* Refuses a file to be written that cannot be, or that the command reads. */
+bool session_check_output(const session_options *options, const char *path);
+
+/* As --mode spells it. */
+const char *mode_name(xrt_mode mode);

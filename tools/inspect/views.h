@@ -1,0 +1,10 @@
+/* The ways in which `xrt inspect` prints a program. */
+#pragma once
+
+#include <xrt.h>
+
+typedef bool program_view(const xrt_program *program);
+
+program_view print_program_text;
+program_view print_program_json;
+program_view print_program_dot;
