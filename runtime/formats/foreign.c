@@ -27,7 +27,7 @@ static bool is_empty(xrt_bytes file) {
   return file.size == 0;
 }
 
-static bool is_safetensors(xrt_bytes file) {
+bool xrt_safetensors_matches(xrt_bytes file) {
   return file.size > 8 && xrt_little_endian(file.data, 8) <= UINT32_MAX && file.data[8] == '{';
 }
 
@@ -83,7 +83,7 @@ static const struct {
     {"\x1f\x8b", NULL, {"a gzip file", "unpack it with gunzip", true}},
     {"\177ELF", NULL, {"an ELF file, such as a cubin or a shared library", CONVERT_REMEDY}},
     {"GGUF", NULL, {"a GGUF model", CONVERT_REMEDY}},
-    {NULL, is_safetensors, {"a safetensors file", TENSORS_REMEDY}},
+    {NULL, xrt_safetensors_matches, {"a safetensors file", TENSORS_REMEDY}},
     {NULL, is_tflite, {"a TensorFlow Lite model", CONVERT_REMEDY}},
     {NULL,
      is_jax_export,

@@ -13,5 +13,7 @@ typedef struct {
   bool is_placeholder; /* It stands in for a file of any kind, so the remedy holds for tensors too. */
 } xrt_foreign_kind;
 
+bool xrt_safetensors_matches(xrt_bytes file);
+
 /* NULL if the file is of no known kind. */
 const xrt_foreign_kind *xrt_foreign_identify(xrt_bytes file);

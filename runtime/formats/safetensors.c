@@ -129,10 +129,9 @@ static xrt_status refuse_other_format(xrt_bytes bytes, xrt_error *error) {
 
 static xrt_status read_file(xrt_safetensors *file, xrt_error *error) {
   xrt_bytes rest = file->mapping, length, text;
-  if (!xrt_wire_take(&rest, LENGTH_BYTES, &length) || !xrt_bytes_start_with(rest, "{")) {
-    return refuse_other_format(file->mapping, error);
-  }
-  if (!xrt_wire_take(&rest, xrt_little_endian(length.data, LENGTH_BYTES), &text)) {
+  if (!xrt_safetensors_matches(rest)) return refuse_other_format(rest, error);
+  if (!xrt_wire_take(&rest, LENGTH_BYTES, &length) ||
+      !xrt_wire_take(&rest, xrt_little_endian(length.data, LENGTH_BYTES), &text)) {
     return xrt_fail_truncated(error, "its safetensors header");
   }
   if (text.size > (size_t)MAX_HEADER_MIB << 20) {
