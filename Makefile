@@ -5,6 +5,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 SANITIZE ?= address,undefined
 JAX ?= 0.10.2
+DURATION ?= 60
 ARGS ?=
 
 VENV := .deps/venv/bin
@@ -17,7 +18,7 @@ comma := ,
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: build setup demo test sanitize coverage lint gpu-bundle gpu-rehearsal corpus schema-changes \
-        differential abi abi-record build-for-abi clean help setup-test setup-lint setup-jax
+        differential abi abi-record build-for-abi fuzz clean help setup-test setup-lint setup-fuzz setup-jax
 
 build: ## Build into build/, installing nothing
 	cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
@@ -26,7 +27,7 @@ build: ## Build into build/, installing nothing
 setup: ## Install what the build needs
 	@scripts/setup.sh build
 
-setup-test setup-lint: setup-%:
+setup-test setup-lint setup-fuzz: setup-%:
 	@scripts/setup.sh $*
 
 setup-jax:
@@ -42,6 +43,12 @@ test: setup-test build ## Set up, build, and run the C and Python tests (ARGS go
 sanitize: ## The same tests under ASan and UBSan, or with SANITIZE=thread under TSan
 	$(MAKE) test BUILD=build-$(subst $(comma),-,$(SANITIZE)) \
 	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DXRT_SANITIZE=$(SANITIZE) -DCMAKE_C_FLAGS_RELEASE=-O1"
+
+fuzz: setup-fuzz ## Fuzz each parser for DURATION seconds (ARGS name targets)
+	cmake -S . -B build-fuzz -DXRT_FUZZ=ON -DXRT_SANITIZE=address,undefined -DCMAKE_C_COMPILER=clang \
+	  -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link -DCMAKE_C_FLAGS_RELEASE=-O1
+	cmake --build build-fuzz --parallel $(JOBS) --target fuzzers
+	tests/fuzz/run.sh build-fuzz $(DURATION) $(ARGS)
 
 coverage: ## Line coverage of runtime/ and thunks/ by the tests
 	[ ! -d build-coverage ] || find build-coverage -name '*.gcda' -delete

@@ -1,0 +1,26 @@
+# Each file in targets/ becomes tests/bin/fuzz_NAME. With XRT_FUZZ, which `make fuzz` sets, that is a libFuzzer
+# program. Otherwise it is a test that replays the target's seeds and its past findings, in findings/NAME/.
+
+option(XRT_FUZZ "Link the fuzz targets with libFuzzer" OFF)
+
+if(NOT TARGET xrt_tools)
+  return()
+endif()
+
+add_library(fuzz_support STATIC support.c)
+target_link_libraries(fuzz_support PUBLIC xrt_tools format_writers)
+target_compile_definitions(fuzz_support PRIVATE XRT_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+add_custom_target(fuzzers)
+
+file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
+foreach(source IN LISTS targets)
+  get_filename_component(name ${source} NAME_WE)
+  if(XRT_FUZZ)
+    xrt_add_test(fuzz_${name} SOURCES ${source} libfuzzer.c proto_mutator.c LIBRARIES fuzz_support)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    xrt_add_test(fuzz_${name} SOURCES ${source} replay.c LIBRARIES fuzz_support)
+    target_compile_definitions(fuzz_${name} PRIVATE FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/findings/${name}")
+  endif()
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
