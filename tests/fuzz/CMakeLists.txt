@@ -3,7 +3,7 @@
 
 option(XRT_FUZZ "Link the fuzz targets with libFuzzer" OFF)
 
-if(NOT TARGET xrt_tools)
+if(NOT TARGET xrt_command)
   return()
 endif()
 
