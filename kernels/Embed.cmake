@@ -3,6 +3,7 @@
 # nvcc stamps its own PTX version, which older drivers refuse. ptxas then checks that 8.0 is enough.
 file(READ ${MODULE}.ptx ptx)
 string(REGEX REPLACE "\\.version [0-9.]+" ".version 8.0" ptx "${ptx}")
+string(REGEX REPLACE "\\.pragma \"used_bytes_mask [0-9]+\";" "" ptx "${ptx}") # A hint from 8.3, for sanitizers.
 file(WRITE ${MODULE}.ptx "${ptx}")
 
 set(arrays "")
