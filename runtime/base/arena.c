@@ -57,6 +57,15 @@ void *xrt_arena_grow(xrt_arena *arena, void *array, size_t count, size_t size) {
   return larger;
 }
 
+void *xrt_arena_append(xrt_arena *arena, void *array_address, size_t *count, size_t size) {
+  uint8_t *array;
+  memcpy(&array, array_address, sizeof array);
+  array = xrt_arena_grow(arena, array, *count, size);
+  if (!array) return NULL;
+  memcpy(array_address, &array, sizeof array);
+  return array + (*count)++ * size;
+}
+
 char *xrt_arena_string(xrt_arena *arena, xrt_bytes text) {
   char *copy = xrt_arena_allocate(arena, text.size + 1, 1);
   if (copy && text.size) memcpy(copy, text.data, text.size);

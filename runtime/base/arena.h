@@ -23,6 +23,11 @@ void *xrt_arena_allocate(xrt_arena *arena, size_t count, size_t size);
  * array's address, which may have changed. The new element is zeroed. */
 void *xrt_arena_grow(xrt_arena *arena, void *array, size_t count, size_t size);
 
+/* Adds a zeroed element to such an array and yields its address, or NULL with the array unchanged. */
+#define XRT_APPEND(arena, array, count) \
+  ((__typeof__(array))xrt_arena_append(arena, &(array), &(count), sizeof *(array)))
+void *xrt_arena_append(xrt_arena *arena, void *array_address, size_t *count, size_t size);
+
 /* NUL-terminated copies. Formatted text is cut at 1023 bytes. */
 char *xrt_arena_string(xrt_arena *arena, xrt_bytes text);
 char *xrt_arena_format(xrt_arena *arena, const char *format, ...) XRT_PRINTF(2);

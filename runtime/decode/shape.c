@@ -95,6 +95,12 @@ xrt_status xrt_shape_decode(xrt_arena *arena, xrt_bytes bytes, xrt_shape *out_sh
   return decode(arena, bytes, 0, out_shape, error);
 }
 
+xrt_type xrt_shape_peek_type(xrt_bytes bytes) {
+  /* It is the first field, and every type's number fits in a byte. */
+  bool has_type = bytes.size >= 2 && bytes.data[0] == xla_ShapeProto_element_type_tag << 3;
+  return has_type ? (xrt_type)bytes.data[1] : XRT_TYPE_INVALID;
+}
+
 void xrt_shape_strides(const xrt_shape *shape, int64_t *out_strides) {
   int64_t stride = 1;
   for (size_t i = 0; i < shape->rank; i++) {

@@ -24,6 +24,8 @@ typedef struct xrt_shape {
 } xrt_shape;
 
 xrt_status xrt_shape_decode(xrt_arena *arena, xrt_bytes bytes, xrt_shape *out_shape, xrt_error *error);
+/* An encoded shape's element type, without decoding or checking the rest. */
+xrt_type xrt_shape_peek_type(xrt_bytes bytes);
 
 /* In elements, for each dimension. */
 void xrt_shape_strides(const xrt_shape *shape, int64_t *out_strides);

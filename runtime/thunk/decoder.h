@@ -52,6 +52,8 @@ xrt_status xrt_decode_use(xrt_decoder *decoder, xrt_slice slice, xrt_access acce
 /* Fails unless the slice has `size` bytes. `what` names it in the message. */
 xrt_status xrt_decode_require(xrt_decoder *decoder, xrt_slice slice, uint64_t size, const char *what);
 xrt_memory xrt_decode_memory_of(const xrt_decoder *decoder, xrt_slice slice);
+/* The largest power of two, up to 256, that the slice's address is always a multiple of. */
+uint32_t xrt_decode_alignment_of(const xrt_decoder *decoder, xrt_slice slice);
 
 /* Sets the thunk's detail. */
 xrt_status xrt_decode_detail(xrt_decoder *decoder, const char *format, ...) XRT_PRINTF(2);
@@ -63,9 +65,10 @@ xrt_status xrt_decode_needs(xrt_decoder *decoder, const char *library);
 xrt_status xrt_decode_sequence(xrt_decoder *decoder, xrt_bytes bytes, const xrt_allocation_table *table);
 xrt_status xrt_decode_thunks(xrt_decoder *decoder, xrt_pb_list thunks, const xrt_allocation_table *table);
 
-/* A window of `size` bytes somewhere in `whole`, which the thunk places with xrt_run_place_view before it
- * runs its children. Using the view counts as using the whole. */
-xrt_status xrt_decode_view(xrt_decoder *decoder, xrt_slice whole, uint64_t size, xrt_slice *out_view);
+/* A window of `size` bytes in `whole`, which the thunk places with xrt_run_place_view before it runs its
+ * children. `offset_bits` is the OR of its possible offsets. Using the view counts as using the whole. */
+xrt_status xrt_decode_view(xrt_decoder *decoder, xrt_slice whole, uint64_t size, uint64_t offset_bits,
+                           xrt_slice *out_view);
 bool xrt_decode_is_written(const xrt_decoder *decoder, xrt_slice view);
 
 /* Scratch memory for this thunk alone, aligned to 256 bytes. It holds nothing between requests. */

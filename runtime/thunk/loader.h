@@ -17,6 +17,8 @@ struct xrt_loader {
 
 /* A kernel from a module that xrt_decode_module numbered, which is loaded once. */
 xrt_status xrt_load_function(xrt_loader *loader, uint32_t module, const char *name, CUfunction *out_function);
+/* Lets the kernel be launched with this much dynamic shared memory. */
+xrt_status xrt_load_shared_memory(xrt_loader *loader, CUfunction function, unsigned size);
 
 /* A copy of the bytes in device memory, for as long as the executable lives. */
 xrt_status xrt_load_upload(xrt_loader *loader, xrt_bytes bytes, CUdeviceptr *out_address);

@@ -24,6 +24,7 @@ struct xrt_run {
   /* False while a graph is being built or moved to other buffers: nothing enqueued now will run as it is,
    * so a thunk with XRT_THUNK_PER_LAUNCH must not advance its counters. */
   bool is_launching;
+  uint64_t request; /* Differs for each xrt_execute of a context. */
 
   /* For the functions below. */
   CUdeviceptr *bases;
@@ -72,7 +73,7 @@ xrt_status xrt_run_launch(xrt_run *run, const xrt_launch *launch);
 xrt_status xrt_run_builtin(xrt_run *run, CUfunction function, unsigned blocks, unsigned threads,
                            const void *argument, size_t size);
 
-typedef enum { XRT_DEVICE_TO_DEVICE, XRT_DEVICE_TO_HOST, XRT_HOST_TO_DEVICE } xrt_direction;
+typedef enum { XRT_DEVICE_TO_DEVICE, XRT_DEVICE_TO_HOST, XRT_HOST_TO_DEVICE, XRT_HOST_TO_HOST } xrt_direction;
 
 /* Host memory must be pinned. Copying nothing, or onto the source itself, enqueues nothing. */
 xrt_status xrt_run_copy(xrt_run *run, xrt_direction direction, CUdeviceptr to, CUdeviceptr from, size_t size);

@@ -21,6 +21,7 @@ typedef struct xrt_thunk xrt_thunk;
 typedef struct {
   uint64_t offset, size;
   uint32_t allocation;
+  xrt_type type; /* Of its elements, if the file says. */
 } xrt_slice;
 
 /* A write may also read. */
