@@ -22,3 +22,10 @@ xrt_add_emulator_library(xrt_emulator_nccl
           nccl/library.c nccl/lifecycle.c nccl/reduction.c nccl/transfer.c
   LIBRARIES xrt_emulator_common
   ALIASES libnccl.so.2)
+
+xrt_add_emulator_library(xrt_emulator_dnn
+  SOURCES dnn/attributes.c dnn/convolution.c dnn/descriptor.c dnn/engine.c dnn/execute.c dnn/graph.c
+          dnn/handle.c dnn/matmul.c dnn/node.c dnn/norm.c dnn/operation.c dnn/pointwise.c dnn/reduction.c
+          dnn/reorder.c dnn/tensor.c
+  LIBRARIES xrt_emulator_common PkgConfig::JANSSON PkgConfig::OPENBLAS
+  ALIASES libcudnn.so.9)

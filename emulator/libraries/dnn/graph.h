@@ -1,0 +1,28 @@
+/* An operation graph: operations in an order that can run, and the distinct tensors that join them. */
+#ifndef XRT_EMULATOR_LIBRARIES_DNN_GRAPH_H
+#define XRT_EMULATOR_LIBRARIES_DNN_GRAPH_H
+
+#include "emulator/libraries/dnn/operation.h"
+
+enum { MAX_TENSORS = 64 };
+
+typedef struct {
+  tensor description;
+  bool is_output, is_loaded, is_consumed;
+} graph_tensor;
+
+typedef struct {
+  _Atomic int references;
+  json_t *node;
+  graph_tensor tensors[MAX_TENSORS];
+  size_t tensor_count, operation_count;
+  operation operations[];
+} graph;
+
+cudnnStatus_t graph_create(json_t *node, graph **result);
+void graph_release(graph *work);
+
+/* `addresses` are by tensor. Tensor cores round a product's float inputs to `rounding`. */
+CUresult graph_evaluate(const graph *work, void *const addresses[MAX_TENSORS], element_type rounding);
+
+#endif
