@@ -3,6 +3,7 @@
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 pkg_check_modules(LAPACKE REQUIRED IMPORTED_TARGET lapacke)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(KISSFFT REQUIRED IMPORTED_TARGET kissfft-float)
 
 add_library(xrt_emulator_common STATIC common/element.c common/matrix.c common/support.c)
 target_include_directories(xrt_emulator_common PUBLIC ${PROJECT_SOURCE_DIR})
@@ -29,3 +30,13 @@ xrt_add_emulator_library(xrt_emulator_dnn
           dnn/reorder.c dnn/tensor.c
   LIBRARIES xrt_emulator_common PkgConfig::JANSSON PkgConfig::OPENBLAS
   ALIASES libcudnn.so.9)
+
+xrt_add_emulator_library(xrt_emulator_fft
+  SOURCES fft/execute.c fft/plan.c fft/transform.c
+  LIBRARIES xrt_emulator_common PkgConfig::KISSFFT
+  ALIASES libcufft.so.12 libcufft.so.11)
+
+xrt_add_emulator_library(xrt_emulator_solver
+  SOURCES solver/direct.c solver/eigen.c solver/request.c solver/svd.c
+  LIBRARIES xrt_emulator_factor
+  ALIASES libcusolver.so.12 libcusolver.so.11)

@@ -46,6 +46,8 @@ int factor_cholesky(const factor_operands *operands, double complex *a) {
   /* OpenBLAS does not count NaN as a failure to be positive. */
   for (int i = 0; info == 0 && i < n; i++)
     if (isnan(creal(a[i + (int64_t)i * n]))) info = i + 1;
+  for (int64_t i = 0; operands->destroys_other_triangle && i < (int64_t)n * n; i++)
+    if (!is_in_triangle(operands, i % n, i / n)) a[i] = CMPLX(NAN, NAN);
   matrix_store_complex(&operands->a, a, n);
   return info;
 }

@@ -14,6 +14,7 @@ typedef struct {
   matrix u, v;
   matrix info; /* one int32 */
   bool lower;  /* the triangle of `a` that holds a Hermitian matrix */
+  bool destroys_other_triangle;
   bool wants_vectors;
   bool v_is_adjoint;
 } factor_operands;
