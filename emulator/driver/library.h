@@ -20,7 +20,7 @@ typedef struct emu_call_site {
   const char *name;
   _Atomic uint64_t calls;
   struct emu_call_site *next;
-  bool listed;
+  _Atomic bool listed;
 } emu_call_site;
 
 /* Counts a call. False if a test asked for it to fail; the error detail then says so. */
@@ -53,6 +53,9 @@ EMU_EXPORT void emu_count_handle(const char *kind, int change);
 
 /* False when operations are only checked, counted and traced: `run` is then never called. */
 EMU_EXPORT bool emu_is_computing(void);
+
+/* XRT_EMULATOR_TIMEOUT: how long to wait for a peer. */
+EMU_EXPORT double emu_timeout_seconds(void);
 
 /* The device of this thread's current context, or -1 if it has none. */
 EMU_EXPORT int emu_current_device(void);

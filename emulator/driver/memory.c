@@ -1,0 +1,176 @@
+/* Allocating, registering and asking about memory. */
+#include "emulator/driver/allocations.h"
+#include "emulator/driver/stream.h"
+
+static CUresult allocate(memory_kind kind, size_t size, void *out_address) {
+  CUcontext context;
+  TRY(context_current(&context));
+  REQUIRE(out_address && size > 0);
+  TRY(emu_check_unsafe_call(this_thread.call));
+  allocation *memory;
+  TRY(allocation_create(context, kind, size, &memory));
+  memcpy(out_address, &memory->base, sizeof memory->base);
+  return CUDA_SUCCESS;
+}
+
+static allocation *find_to_free(uint64_t address, memory_kind kind) {
+  allocation *memory = allocation_find(address);
+  if (!memory || memory->base != address) return NULL;
+  return memory->kind == kind || (kind == MEMORY_DEVICE && memory->kind == MEMORY_MANAGED) ? memory : NULL;
+}
+
+/* As on a GPU, freeing waits for the device. After a fault it frees all the same, and reports the fault. */
+static CUresult deallocate(memory_kind kind, uint64_t address) {
+  TRY(context_check(this_thread.context));
+  TRY(emu_check_unsafe_call(this_thread.call));
+  allocation *memory = find_to_free(address, kind);
+  if (memory) {
+    stream_wait_for_all(memory->context);
+    memory = find_to_free(address, kind);
+  }
+  if (!memory) {
+    return emu_fail(
+        kind == MEMORY_REGISTERED ? CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED : CUDA_ERROR_INVALID_VALUE,
+        "%p is not the start of an allocation that %s frees", host_pointer(address), this_thread.call);
+  }
+  CUcontext context = memory->context;
+  allocation_remove(memory);
+  return context_health(context);
+}
+
+EMU_EXPORT CUresult cuMemAlloc(CUdeviceptr *out_address, size_t size) {
+  API();
+  return allocate(MEMORY_DEVICE, size, out_address);
+}
+
+EMU_EXPORT CUresult cuMemAllocManaged(CUdeviceptr *out_address, size_t size, unsigned flags) {
+  API();
+  REQUIRE(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
+  return allocate(MEMORY_MANAGED, size, out_address);
+}
+
+EMU_EXPORT CUresult cuMemAllocHost(void **out_address, size_t size) {
+  API();
+  return allocate(MEMORY_PINNED, size, (void *)out_address);
+}
+
+EMU_EXPORT CUresult cuMemHostAlloc(void **out_address, size_t size, unsigned flags) {
+  API();
+  REQUIRE(flags <= (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED));
+  return allocate(MEMORY_PINNED, size, (void *)out_address);
+}
+
+EMU_EXPORT CUresult cuMemFree(CUdeviceptr address) {
+  CLEANUP_API();
+  return address ? deallocate(MEMORY_DEVICE, address) : CUDA_SUCCESS;
+}
+
+EMU_EXPORT CUresult cuMemFreeHost(void *address) {
+  CLEANUP_API();
+  return address ? deallocate(MEMORY_PINNED, (uintptr_t)address) : CUDA_SUCCESS;
+}
+
+EMU_EXPORT CUresult cuMemHostRegister(void *address, size_t size, unsigned flags) {
+  API();
+  CUcontext context;
+  TRY(context_current(&context));
+  REQUIRE(address && size > 0 && flags < 2 * CU_MEMHOSTREGISTER_READ_ONLY);
+  TRY(emu_check_unsafe_call(__func__));
+  if (allocation_overlaps((uintptr_t)address, size)) {
+    return emu_fail(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, "the range at %p overlaps known memory",
+                    address);
+  }
+  allocation *memory;
+  return allocation_adopt(context, MEMORY_REGISTERED, (uintptr_t)address, size, &memory);
+}
+
+EMU_EXPORT CUresult cuMemHostUnregister(void *address) {
+  CLEANUP_API();
+  return deallocate(MEMORY_REGISTERED, (uintptr_t)address);
+}
+
+EMU_EXPORT CUresult cuMemHostGetDevicePointer(CUdeviceptr *out_address, void *address, unsigned flags) {
+  API();
+  TRY(context_check(this_thread.context));
+  REQUIRE(out_address && flags == 0);
+  const allocation *memory = allocation_find((uintptr_t)address);
+  if (!memory || !allocation_is_on_host(memory)) return INVALID("%p is not pinned host memory", address);
+  *out_address = (uintptr_t)address;
+  return CUDA_SUCCESS;
+}
+
+EMU_EXPORT CUresult cuMemGetInfo(size_t *out_free, size_t *out_total) {
+  API();
+  CUcontext context;
+  TRY(context_current(&context));
+  const size_t total = device_memory_bytes();
+  if (out_free) *out_free = context->bytes_in_use < total ? total - context->bytes_in_use : 0;
+  if (out_total) *out_total = total;
+  return CUDA_SUCCESS;
+}
+
+EMU_EXPORT CUresult cuMemGetAddressRange(CUdeviceptr *out_base, size_t *out_size, CUdeviceptr address) {
+  API();
+  TRY(context_check(this_thread.context));
+  const allocation *memory = allocation_find(address);
+  if (!memory) return emu_fail(CUDA_ERROR_NOT_FOUND, "%p is not in any allocation", host_pointer(address));
+  if (out_base) *out_base = memory->base;
+  if (out_size) *out_size = memory->size;
+  return CUDA_SUCCESS;
+}
+
+/* Stores the low `size` bytes of the value, or zeros if the address is unknown. */
+static CUresult store(void *out, size_t size, const allocation *memory, uint64_t value) {
+  if (!memory->size) value = 0;
+  memcpy(out, &value, size);
+  return CUDA_SUCCESS;
+}
+
+static CUresult get_attribute(void *out, CUpointer_attribute attribute, const allocation *memory,
+                              CUdeviceptr address) {
+  REQUIRE(out);
+  const bool on_host = allocation_is_on_host(memory);
+  const bool managed = memory->kind == MEMORY_MANAGED;
+  switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+      return store(out, sizeof(CUcontext), memory,
+                   memory->kind == MEMORY_MAPPED ? 0 : (uintptr_t)memory->context);
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      return store(out, sizeof(unsigned), memory, on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+      return store(out, sizeof address, memory, address);
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+      return store(out, sizeof(void *), memory, on_host || managed ? address : 0);
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+      return store(out, sizeof(unsigned long long), memory, memory->id);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+      return store(out, sizeof(unsigned), memory, managed);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+      return store(out, sizeof(int), memory, memory->context ? (uint64_t)memory->context->device : 0);
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+      return store(out, sizeof address, memory, memory->base);
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+      return store(out, sizeof(size_t), memory, memory->size);
+    default:
+      return emu_fail(CUDA_ERROR_NOT_SUPPORTED, "pointer attribute %d is not emulated", attribute);
+  }
+}
+
+EMU_EXPORT CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribute, CUdeviceptr address) {
+  API();
+  const allocation *memory = allocation_find(address);
+  if (!memory) return INVALID("%p is not in any allocation", host_pointer(address));
+  return get_attribute(out, attribute, memory, address);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): CUDA's signature */
+EMU_EXPORT CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **outs,
+                                           CUdeviceptr address) {
+  API();
+  REQUIRE(attributes && outs);
+  static const allocation unknown;
+  const allocation *memory = allocation_find(address);
+  for (unsigned i = 0; i < count; i++)
+    TRY(get_attribute(outs[i], attributes[i], memory ? memory : &unknown, address));
+  return CUDA_SUCCESS;
+}
