@@ -143,12 +143,6 @@ typedef struct {
 
 typedef struct {
   xrt_ffi_head head;
-  xrt_ffi_span name;
-  int64_t *type_id;
-} xrt_ffi_type_request;
-
-typedef struct {
-  xrt_ffi_head head;
   xrt_ffi_context *context;
   union {
     void *stream;
@@ -211,7 +205,7 @@ struct xrt_ffi_api {
   void (*destroy_error)(xrt_ffi_error_request *);
   xrt_ffi_error *(*register_handler)(void *);
   xrt_ffi_error *(*get_stream)(xrt_ffi_query *);
-  xrt_ffi_error *(*register_type)(xrt_ffi_type_request *);
+  xrt_ffi_error *(*register_type)(void *);
   xrt_ffi_error *(*get_user_data)(void *);
   xrt_ffi_error *(*set_state)(xrt_ffi_state_request *);
   xrt_ffi_error *(*get_state)(xrt_ffi_state_request *);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/thunk/decoder.h"
+#include "runtime/thunk/run.h"
 #include "thunks/custom_call/abi.h"
 
 /* A token has the type XRT_TYPE_TOKEN and no slice. */
@@ -19,6 +20,10 @@ typedef struct {
   const xrt_operand *operands;
   const xrt_operand *results; /* They follow the operands. */
 } xrt_call;
+
+static inline void *xrt_call_pointer(const xrt_run *run, const xrt_operand *buffer) {
+  return xrt_pointer(xrt_address(run, buffer->slice));
+}
 
 /* Sets the thunk's kind and data. The call lives as long as the program, and its uses are declared. */
 typedef xrt_status xrt_target_decoder(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call);

@@ -1,0 +1,76 @@
+#include "thunks/custom_call/pool.h"
+
+#include "runtime/decode/shape.h"
+
+typedef struct block {
+  CUdeviceptr address;
+  size_t size;
+  uint32_t lane;
+  bool is_lent;
+  struct block *next;
+} block;
+
+struct xrt_memory_pool {
+  xrt_scope *scope;
+  block *blocks;
+};
+
+static xrt_status create(xrt_scope *scope, void **out_object, xrt_error *error) {
+  xrt_memory_pool *pool = XRT_NEW(&scope->arena, xrt_memory_pool, 1);
+  if (!pool) return xrt_fail_memory(error);
+  pool->scope = scope;
+  *out_object = pool;
+  return XRT_OK;
+}
+
+xrt_status xrt_memory_pool_share(xrt_scope *scope, xrt_memory_pool **out_pool, xrt_error *error) {
+  void *pool;
+  XRT_TRY(xrt_scope_share(scope, create, &pool, error));
+  *out_pool = pool;
+  return XRT_OK;
+}
+
+static xrt_status grow(xrt_memory_pool *pool, uint32_t lane, size_t size, xrt_error *error) {
+  block *added = XRT_NEW(&pool->scope->arena, block, 1);
+  if (!added) return xrt_fail_memory(error);
+  *added = (block){.size = xrt_align_up(size, XRT_POOL_ALIGNMENT), .lane = lane, .next = pool->blocks};
+  /* The handler may be under capture. */
+  xrt_visit visit;
+  XRT_TRY(xrt_device_enter(pool->scope->device, &visit, error));
+  xrt_status status = xrt_scope_allocate(pool->scope, XRT_MEMORY_DEVICE, added->size, &added->address, error);
+  xrt_device_leave(pool->scope->device, &visit);
+  if (status == XRT_OK) pool->blocks = added;
+  return status;
+}
+
+xrt_status xrt_memory_pool_lend(xrt_memory_pool *pool, uint32_t lane, size_t size, void **out_data,
+                                xrt_error *error) {
+  if (size > (size_t)XRT_MAX_BYTES) return xrt_fail(error, XRT_OUT_OF_MEMORY, "no device has %zu bytes", size);
+  block *best = NULL;
+  size_t outgrown = 1;
+  for (block *idle = pool->blocks; idle; idle = idle->next) {
+    if (idle->is_lent || idle->lane != lane) continue;
+    if (idle->size < size) {
+      outgrown = XRT_MAX(outgrown, idle->size);
+    } else if (!best || idle->size < best->size) {
+      best = idle;
+    }
+  }
+  if (!best) {
+    /* Doubling bounds what requests that creep upwards leave behind. */
+    XRT_TRY(grow(pool, lane, XRT_MAX(size, 2 * outgrown), error));
+    best = pool->blocks;
+  }
+  best->is_lent = true;
+  *out_data = xrt_pointer(best->address);
+  return XRT_OK;
+}
+
+bool xrt_memory_pool_take_back(xrt_memory_pool *pool, const void *data) {
+  for (block *lent = pool->blocks; lent; lent = lent->next) {
+    if (!lent->is_lent || xrt_pointer(lent->address) != data) continue;
+    lent->is_lent = false;
+    return true;
+  }
+  return false;
+}
