@@ -50,8 +50,8 @@ XRT_API XRT_CHECKED xrt_status xrt_registry_add_library(xrt_registry *registry, 
 XRT_API XRT_CHECKED xrt_status xrt_registry_add_type(xrt_registry *registry, void *type_id,
                                                      const void *type_info, xrt_error *error);
 
-/* XlaCustomCallStatusSetFailure, for a legacy handler that does not bring its own. */
-XRT_API void xrt_legacy_call_fail(void *status, const char *message, size_t length);
+/* For a legacy handler that links no XlaCustomCallStatusSetFailure of its own. No message means success. */
+XRT_API void xrt_legacy_status_set(void *status, const char *message, size_t length);
 
 /* One call of a Python callback. Tokens are left out, and the arrays are aligned and have no names. */
 typedef struct xrt_callback_call {

@@ -39,12 +39,13 @@ typedef struct {
   xrt_function function;
 } legacy_thunk;
 
-void xrt_legacy_call_fail(void *status, const char *message, size_t length) {
+void xrt_legacy_status_set(void *status, const char *message, size_t length) {
   call_status *own = status;
   if (!own) return;
-  own->has_failed = true;
+  own->has_failed = message != NULL;
+  if (!message) return;
   (void)snprintf(own->message, sizeof own->message, "%.*s", (int)XRT_MIN(length, sizeof own->message),
-                 message ? message : "");
+                 message);
 }
 
 /* With the `operator delete` that the handler's library uses. One that it hides is built on free. */
@@ -62,7 +63,7 @@ static void delete_text(xrt_function handler, char *text) {
 static void read_linked_status(xrt_function handler, call_status *status) {
   optional_string *string = &status->linked;
   if (string->gnu.is_set) {
-    xrt_legacy_call_fail(status, string->gnu.text, string->gnu.length);
+    xrt_legacy_status_set(status, string->gnu.text, string->gnu.length);
     if (string->gnu.text != string->gnu.short_text) delete_text(handler, string->gnu.text);
     return;
   }
@@ -70,10 +71,10 @@ static void read_linked_status(xrt_function handler, call_status *status) {
   bool was_gnu = string->gnu.text == string->gnu.short_text || string->llvm.is_set != 1;
   if (was_gnu) return;
   if (string->llvm.tag & 1) {
-    xrt_legacy_call_fail(status, string->llvm.text, string->llvm.length);
+    xrt_legacy_status_set(status, string->llvm.text, string->llvm.length);
     delete_text(handler, string->llvm.text);
   } else if ((uint8_t)string->llvm.tag / 2 < offsetof(optional_string, llvm.is_set)) {
-    xrt_legacy_call_fail(status, (const char *)string + 1, (uint8_t)string->llvm.tag / 2);
+    xrt_legacy_status_set(status, (const char *)string + 1, (uint8_t)string->llvm.tag / 2);
   }
 }
 

@@ -7,6 +7,8 @@
 typedef struct {
   const char *path;
   xrt_program_options program;
+  char **handlers;
+  size_t handler_count;
 } model_options;
 
 /* Takes the first argument. Its input is a model_options. */

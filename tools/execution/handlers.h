@@ -1,0 +1,8 @@
+/* The user's code for custom calls and callbacks. */
+#pragma once
+
+#include <xrt_calls.h>
+
+/* Each specification is the value of an --ffi option. Debug prints go to stderr. The registry lives in the
+ * pool. */
+bool handlers_load(char *const *specifications, size_t count, xrt_registry **out_registry);
