@@ -13,6 +13,9 @@
   X(cublasC##name, XRT_REQUIRED)  \
   X(cublasZ##name, XRT_REQUIRED)
 
+#define XRT_CUBLAS_FACTORIZATIONS(X, letter) \
+  X(cublas##letter##getrfBatched, XRT_OPTIONAL) X(cublas##letter##geqrfBatched, XRT_OPTIONAL)
+
 #define XRT_CUBLAS_FUNCTIONS(X)               \
   X(cublasCreate, XRT_REQUIRED)               \
   X(cublasDestroy, XRT_REQUIRED)              \
@@ -21,6 +24,10 @@
   X(cublasSetWorkspace, XRT_REQUIRED)         \
   X(cublasGemmEx, XRT_REQUIRED)               \
   X(cublasGemmStridedBatchedEx, XRT_REQUIRED) \
+  XRT_CUBLAS_FACTORIZATIONS(X, S)             \
+  XRT_CUBLAS_FACTORIZATIONS(X, D)             \
+  XRT_CUBLAS_FACTORIZATIONS(X, C)             \
+  XRT_CUBLAS_FACTORIZATIONS(X, Z)             \
   XRT_CUBLAS_TYPED(X, scal)                   \
   XRT_CUBLAS_TYPED(X, trsm)                   \
   XRT_CUBLAS_TYPED(X, trsmBatched)

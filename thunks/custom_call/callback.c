@@ -46,14 +46,15 @@ static xrt_status plan_staging(xrt_decoder *decoder, const xrt_call *call, host_
     const xrt_shape *shape = &call->operands[i].shape;
     if (shape->type == XRT_TYPE_TOKEN) continue;
     buffer->slice = call->operands[i].slice;
-    buffer->tensor = (xrt_tensor_info){.type = shape->type,
-                                       .element_bits = shape->element_bits,
-                                       .rank = shape->rank,
-                                       .dimensions = shape->dimensions,
-                                       .minor_to_major = shape->minor_to_major,
-                                       .element_count = shape->element_count,
-                                       .size = shape->size,
-                                       .is_plain = xrt_shape_is_row_major(shape) && xrt_type_bits(shape->type) >= 8};
+    buffer->tensor =
+        (xrt_tensor_info){.type = shape->type,
+                          .element_bits = shape->element_bits,
+                          .rank = shape->rank,
+                          .dimensions = shape->dimensions,
+                          .minor_to_major = shape->minor_to_major,
+                          .element_count = shape->element_count,
+                          .size = shape->size,
+                          .is_plain = xrt_shape_is_row_major(shape) && xrt_type_bits(shape->type) >= 8};
     buffer->offset = host->staging_size;
     host->staging_size = xrt_align_up(array_offset(buffer) + array_size(&buffer->tensor), ARRAY_ALIGNMENT);
     if (host->staging_size > (size_t)XRT_MAX_BYTES) return xrt_malformed(decoder, "its arrays are too large");
@@ -72,8 +73,8 @@ static xrt_status prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const 
   state->data = XRT_NEW(&preparer->scope->arena, void *, count);
   if (!state->arrays || !state->data) return xrt_fail_memory(preparer->error);
   CUdeviceptr staging;
-  XRT_TRY(xrt_scope_allocate(preparer->scope, XRT_MEMORY_PINNED_HOST, XRT_MAX(host->staging_size, 1), &staging,
-                             preparer->error));
+  XRT_TRY(xrt_scope_allocate(preparer->scope, XRT_MEMORY_PINNED_HOST, XRT_MAX(host->staging_size, 1),
+                             &staging, preparer->error));
   state->staging = xrt_pointer(staging);
   for (size_t i = 0; i < count; i++) {
     const xrt_tensor_info *tensor = &host->buffers[i].tensor;
@@ -174,7 +175,8 @@ xrt_status xrt_decode_python_call(xrt_decoder *decoder, xrt_thunk *thunk, const 
     return host->format ? XRT_OK : xrt_fail_memory(decoder->error);
   }
   return xrt_decode_missing(decoder,
-                            "Python callback %" PRId64 ": bind a C function to it, with --ffi "
+                            "Python callback %" PRId64
+                            ": bind a C function to it, with --ffi "
                             "LIBRARY:callback.%" PRId64 "=SYMBOL or xrt_registry_add_callback",
                             index, index);
 }

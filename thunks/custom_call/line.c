@@ -40,14 +40,17 @@ static void append_real(line *to, xrt_type type, const uint8_t *element) {
   static const struct {
     xrt_type type;
     int exponent_bits, fraction_bits, digits;
-  } floats[] = {
-      {XRT_TYPE_F16, 5, 10, 5}, {XRT_TYPE_BF16, 8, 7, 4}, {XRT_TYPE_F32, 8, 23, 8}, {XRT_TYPE_F64, 11, 52, 16}};
+  } floats[] = {{XRT_TYPE_F16, 5, 10, 5},
+                {XRT_TYPE_BF16, 8, 7, 4},
+                {XRT_TYPE_F32, 8, 23, 8},
+                {XRT_TYPE_F64, 11, 52, 16}};
   size_t size = xrt_type_size(type);
   uint64_t bits = 0;
   memcpy(&bits, element, size);
   for (size_t i = 0; i < XRT_COUNT(floats); i++) {
     if (floats[i].type != type) continue;
-    append(to, "%.*g", floats[i].digits, binary_float(bits, floats[i].exponent_bits, floats[i].fraction_bits));
+    append(to, "%.*g", floats[i].digits,
+           binary_float(bits, floats[i].exponent_bits, floats[i].fraction_bits));
     return;
   }
   char family = xrt_type_name(type)[0];
@@ -101,13 +104,15 @@ static void append_array(line *to, const xrt_array *array) {
   append_block(to, array, 0, &next);
 }
 
-void xrt_line_format(char out_line[XRT_LINE_BYTES], const char *format, const xrt_array *arrays, size_t count) {
+void xrt_line_format(char out_line[XRT_LINE_BYTES], const char *format, const xrt_array *arrays,
+                     size_t count) {
   line to = {out_line, 0};
   out_line[0] = '\0';
   size_t unnamed = 0;
   while (*format && to.length < XRT_LINE_BYTES - 1) {
     char *end = NULL;
-    size_t index = format[0] == '$' && isdigit((unsigned char)format[1]) ? strtoul(format + 1, &end, 10) : count;
+    size_t index =
+        format[0] == '$' && isdigit((unsigned char)format[1]) ? strtoul(format + 1, &end, 10) : count;
     if (index >= count) {
       append(&to, "%c", *format++);
       continue;

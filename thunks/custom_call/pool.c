@@ -45,7 +45,8 @@ static xrt_status grow(xrt_memory_pool *pool, uint32_t lane, size_t size, xrt_er
 
 xrt_status xrt_memory_pool_lend(xrt_memory_pool *pool, uint32_t lane, size_t size, void **out_data,
                                 xrt_error *error) {
-  if (size > (size_t)XRT_MAX_BYTES) return xrt_fail(error, XRT_OUT_OF_MEMORY, "no device has %zu bytes", size);
+  if (size > (size_t)XRT_MAX_BYTES)
+    return xrt_fail(error, XRT_OUT_OF_MEMORY, "no device has %zu bytes", size);
   block *best = NULL;
   size_t outgrown = 1;
   for (block *idle = pool->blocks; idle; idle = idle->next) {

@@ -110,7 +110,8 @@ static xrt_ffi_error *get_state(xrt_ffi_state_request *request) {
   xrt_ffi_typed_object *wanted;
   const xrt_ffi_state *state = locate_state(request, &wanted);
   if (!state || !state->type) {
-    return fail(XRT_FFI_NOT_FOUND, "there is no state; register the stage that makes it, such as instantiate");
+    return fail(XRT_FFI_NOT_FOUND,
+                "there is no state; register the stage that makes it, such as instantiate");
   }
   if (state->type != *wanted->type_id) return fail(XRT_FFI_INVALID_ARGUMENT, "the state has another type");
   wanted->object = state->object;
@@ -134,7 +135,8 @@ static xrt_ffi_error *allocate(xrt_ffi_allocation *request) {
     return fail(XRT_FFI_INVALID_ARGUMENT, "the alignment must be a power of two, up to 256");
   }
   xrt_error error;
-  xrt_status status = xrt_memory_pool_lend(context->pool, context->lane, request->size, &request->data, &error);
+  xrt_status status =
+      xrt_memory_pool_lend(context->pool, context->lane, request->size, &request->data, &error);
   return status == XRT_OK ? NULL : fail(XRT_FFI_RESOURCE_EXHAUSTED, error.message);
 }
 

@@ -1,4 +1,5 @@
-/* jaxlib's Threefry kernel, which JAX calls instead of generating one if jax_threefry_gpu_kernel_lowering is set. */
+/* jaxlib's Threefry kernel, which JAX calls instead of generating one if jax_threefry_gpu_kernel_lowering is
+ * set. */
 #include "kernels/threefry.h"
 
 #include "runtime/thunk/loader.h"

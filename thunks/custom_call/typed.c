@@ -157,12 +157,14 @@ xrt_status xrt_decode_typed_call(xrt_decoder *decoder, xrt_thunk *thunk, const x
   xrt_ffi_metadata metadata;
   XRT_TRY(query_metadata(typed, &metadata, decoder->error));
   xrt_ffi_version version = metadata.version;
-  if (version.major != XRT_FFI_MAJOR || version.minor < XRT_FFI_OLDEST_MINOR || version.minor > XRT_FFI_MINOR) {
-    return xrt_decode_missing(decoder,
-                              "version %d.%d of the FFI, for %.120s: build its handler with headers of version "
-                              "%d.%d to %d.%d",
-                              version.major, version.minor, call->target, XRT_FFI_MAJOR, XRT_FFI_OLDEST_MINOR,
-                              XRT_FFI_MAJOR, XRT_FFI_MINOR);
+  if (version.major != XRT_FFI_MAJOR || version.minor < XRT_FFI_OLDEST_MINOR ||
+      version.minor > XRT_FFI_MINOR) {
+    return xrt_decode_missing(
+        decoder,
+        "version %d.%d of the FFI, for %.120s: build its handler with headers of version "
+        "%d.%d to %d.%d",
+        version.major, version.minor, call->target, XRT_FFI_MAJOR, XRT_FFI_OLDEST_MINOR, XRT_FFI_MAJOR,
+        XRT_FFI_MINOR);
   }
   if (target->prepare || target->initialize) {
     thunk->graph_reason = "calls a handler that prepares or initializes for each request";

@@ -18,29 +18,29 @@
 
 #define XRT_CUSOLVER_GENERIC(X, name, need) X(cusolverDnX##name, need) X(cusolverDnX##name##_bufferSize, need)
 
-#define XRT_CUSOLVER_FUNCTIONS(X)                      \
-  X(cusolverDnCreate, XRT_REQUIRED)                    \
-  X(cusolverDnDestroy, XRT_REQUIRED)                   \
-  X(cusolverDnSetStream, XRT_REQUIRED)                 \
-  X(cusolverDnCreateParams, XRT_REQUIRED)              \
-  X(cusolverDnDestroyParams, XRT_REQUIRED)             \
-  X(cusolverDnCreateSyevjInfo, XRT_REQUIRED)           \
-  X(cusolverDnDestroySyevjInfo, XRT_REQUIRED)          \
-  X(cusolverDnCreateGesvdjInfo, XRT_REQUIRED)          \
-  X(cusolverDnDestroyGesvdjInfo, XRT_REQUIRED)         \
-  XRT_CUSOLVER_SIZED(X, potrf, potrf)                  \
-  XRT_CUSOLVER_TYPED(X, potrfBatched, potrfBatched)    \
-  XRT_CUSOLVER_SIZED(X, getrf, getrf)                  \
-  XRT_CUSOLVER_SIZED(X, geqrf, geqrf)                  \
-  XRT_CUSOLVER_SIZED(X, orgqr, ungqr)                  \
-  XRT_CUSOLVER_SIZED(X, ormqr, unmqr)                  \
-  XRT_CUSOLVER_SIZED(X, syevj, heevj)                  \
-  XRT_CUSOLVER_SIZED(X, syevjBatched, heevjBatched)    \
-  XRT_CUSOLVER_SIZED(X, gesvdj, gesvdj)                \
-  XRT_CUSOLVER_SIZED(X, gesvdjBatched, gesvdjBatched)  \
-  XRT_CUSOLVER_GENERIC(X, syevd, XRT_REQUIRED)         \
-  XRT_CUSOLVER_GENERIC(X, syevBatched, XRT_OPTIONAL)   \
-  XRT_CUSOLVER_GENERIC(X, gesvd, XRT_REQUIRED)         \
+#define XRT_CUSOLVER_FUNCTIONS(X)                     \
+  X(cusolverDnCreate, XRT_REQUIRED)                   \
+  X(cusolverDnDestroy, XRT_REQUIRED)                  \
+  X(cusolverDnSetStream, XRT_REQUIRED)                \
+  X(cusolverDnCreateParams, XRT_REQUIRED)             \
+  X(cusolverDnDestroyParams, XRT_REQUIRED)            \
+  X(cusolverDnCreateSyevjInfo, XRT_REQUIRED)          \
+  X(cusolverDnDestroySyevjInfo, XRT_REQUIRED)         \
+  X(cusolverDnCreateGesvdjInfo, XRT_REQUIRED)         \
+  X(cusolverDnDestroyGesvdjInfo, XRT_REQUIRED)        \
+  XRT_CUSOLVER_SIZED(X, potrf, potrf)                 \
+  XRT_CUSOLVER_TYPED(X, potrfBatched, potrfBatched)   \
+  XRT_CUSOLVER_SIZED(X, getrf, getrf)                 \
+  XRT_CUSOLVER_SIZED(X, geqrf, geqrf)                 \
+  XRT_CUSOLVER_SIZED(X, orgqr, ungqr)                 \
+  XRT_CUSOLVER_SIZED(X, ormqr, unmqr)                 \
+  XRT_CUSOLVER_SIZED(X, syevj, heevj)                 \
+  XRT_CUSOLVER_SIZED(X, syevjBatched, heevjBatched)   \
+  XRT_CUSOLVER_SIZED(X, gesvdj, gesvdj)               \
+  XRT_CUSOLVER_SIZED(X, gesvdjBatched, gesvdjBatched) \
+  XRT_CUSOLVER_GENERIC(X, syevd, XRT_REQUIRED)        \
+  XRT_CUSOLVER_GENERIC(X, syevBatched, XRT_OPTIONAL)  \
+  XRT_CUSOLVER_GENERIC(X, gesvd, XRT_REQUIRED)        \
   XRT_CUSOLVER_GENERIC(X, gesvdp, XRT_REQUIRED)
 
 typedef struct {
@@ -65,7 +65,7 @@ xrt_status xrt_cusolver_check(cusolverStatus_t result, const char *call, xrt_err
   xrt_cusolver_check((cusolver)->functions->name((cusolver)->handle, __VA_ARGS__), #name, error)
 
 /* The same for the version of a routine that suits the type. Pass data as void pointers. */
-#define XRT_CUSOLVER_FOR(type, cusolver, error, real, complex, ...)                             \
+#define XRT_CUSOLVER_FOR(type, cusolver, error, real, complex, ...)                            \
   ((type) == XRT_TYPE_F32   ? XRT_CUSOLVER(cusolver, error, cusolverDnS##real, __VA_ARGS__)    \
    : (type) == XRT_TYPE_F64 ? XRT_CUSOLVER(cusolver, error, cusolverDnD##real, __VA_ARGS__)    \
    : (type) == XRT_TYPE_C64 ? XRT_CUSOLVER(cusolver, error, cusolverDnC##complex, __VA_ARGS__) \

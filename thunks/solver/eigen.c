@@ -1,4 +1,5 @@
-/* Eigenvalues and eigenvectors of Hermitian matrices. The results are the vectors, the values and a status. */
+/* Eigenvalues and eigenvectors of Hermitian matrices. The results are the vectors, the values and a status.
+ */
 #include <limits.h>
 
 #include "thunks/solver/solver.h"
@@ -23,7 +24,7 @@ static xrt_status measure_jacobi(const xrt_solver_step *step, xrt_solver_needs *
 
 static xrt_status jacobi(const xrt_solver_step *step) {
   const xrt_solver_problem *p = step->problem;
-#define ARGUMENTS                                                                                       \
+#define ARGUMENTS                                                                                    \
   CUSOLVER_EIG_MODE_VECTOR, p->triangle, p->n, step->results[0], p->n, step->results[1], step->work, \
       step->needs->elements, step->results[2], step->cusolver->eigen_settings
   return step->needs->group == 1 ? XRT_SOLVE_AS(step, syevj, heevj, ARGUMENTS)
@@ -32,15 +33,16 @@ static xrt_status jacobi(const xrt_solver_step *step) {
 }
 
 /* The arguments that both tridiagonal routines and their size queries begin with. */
-#define PROBLEM(step, p)                                                                                  \
+#define PROBLEM(step, p)                                                                                   \
   (step)->cusolver->settings, CUSOLVER_EIG_MODE_VECTOR, (p)->triangle, (p)->n, xrt_solver_type((p)->type), \
-      (step)->results[0], (p)->n, xrt_solver_type((p)->real_type), (step)->results[1],                    \
+      (step)->results[0], (p)->n, xrt_solver_type((p)->real_type), (step)->results[1],                     \
       xrt_solver_type((p)->type)
 
 static bool has_batched_routine(const xrt_solver_step *step) {
   const xrt_cusolver_functions *functions = step->cusolver->functions;
   size_t size = (size_t)step->problem->n * (size_t)step->problem->n * xrt_type_size(step->problem->type);
-  return functions->cusolverDnXsyevBatched && functions->cusolverDnXsyevBatched_bufferSize && size <= INT_MAX / 2;
+  return functions->cusolverDnXsyevBatched && functions->cusolverDnXsyevBatched_bufferSize &&
+         size <= INT_MAX / 2;
 }
 
 static xrt_status measure_tridiagonal(const xrt_solver_step *step, xrt_solver_needs *needs) {
@@ -58,8 +60,8 @@ static xrt_status measure_tridiagonal(const xrt_solver_step *step, xrt_solver_ne
 static xrt_status tridiagonal(const xrt_solver_step *step) {
   const xrt_solver_problem *p = step->problem;
   if (!has_batched_routine(step)) {
-    return XRT_CUSOLVER(step->cusolver, step->error, cusolverDnXsyevd, PROBLEM(step, p), XRT_SOLVER_WORK(step),
-                        step->results[2]);
+    return XRT_CUSOLVER(step->cusolver, step->error, cusolverDnXsyevd, PROBLEM(step, p),
+                        XRT_SOLVER_WORK(step), step->results[2]);
   }
   return XRT_CUSOLVER(step->cusolver, step->error, cusolverDnXsyevBatched, PROBLEM(step, p),
                       XRT_SOLVER_WORK(step), step->results[2], step->count);

@@ -36,7 +36,8 @@ static xrt_status decode_reflectors(xrt_decoder *decoder, xrt_solver_problem *p,
   int dimensions[2];
   XRT_TRY(xrt_call_split_batch(decoder, &operands[0], 2, &batch, dimensions));
   XRT_TRY(xrt_call_split_batch(decoder, &operands[1], 1, &batch, &p->reflectors));
-  if (p->reflectors > XRT_MIN(rows, dimensions[1])) return xrt_malformed(decoder, "it has too many reflectors");
+  if (p->reflectors > XRT_MIN(rows, dimensions[1]))
+    return xrt_malformed(decoder, "it has too many reflectors");
   p->reflector_rows = rows;
   XRT_TRY(xrt_solver_require(decoder, p, &operands[0], p->type, rows, dimensions[1], "reflector matrix"));
   return xrt_solver_require(decoder, p, &operands[1], p->type, p->reflectors, 1, "tau");
@@ -50,8 +51,8 @@ static xrt_status measure_form_q(const xrt_solver_step *step, xrt_solver_needs *
 
 static xrt_status form_q(const xrt_solver_step *step) {
   const xrt_solver_problem *p = step->problem;
-  return XRT_SOLVE_AS(step, orgqr, ungqr, p->m, p->n, p->reflectors, step->results[0], p->m, step->operands[1],
-                      step->work, step->needs->elements, step->unused_info);
+  return XRT_SOLVE_AS(step, orgqr, ungqr, p->m, p->n, p->reflectors, step->results[0], p->m,
+                      step->operands[1], step->work, step->needs->elements, step->unused_info);
 }
 
 xrt_status xrt_decode_form_q_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {

@@ -14,7 +14,8 @@ static xrt_status decode_problem(xrt_decoder *decoder, xrt_thunk *thunk, const x
   XRT_TRY(xrt_attribute_flag(decoder, call, "full_matrices", &is_full));
   XRT_TRY(xrt_attribute_flag(decoder, call, "compute_uv", &p->wants_vectors));
   p->is_thin = !is_full;
-  XRT_TRY(xrt_solver_require(decoder, p, &call->results[1], p->real_type, XRT_MIN(p->m, p->n), 1, "value list"));
+  XRT_TRY(
+      xrt_solver_require(decoder, p, &call->results[1], p->real_type, XRT_MIN(p->m, p->n), 1, "value list"));
   return xrt_solver_require_info(decoder, p);
 }
 
@@ -26,8 +27,9 @@ static xrt_status require_vectors(xrt_decoder *decoder, const xrt_solver_problem
 
 /* ---- Jacobi ---- */
 
-#define MATRICES(step, p) \
-  (p)->m, (p)->n, (step)->results[0], (p)->m, (step)->results[1], (step)->results[2], (p)->m, (step)->results[3], (p)->n
+#define MATRICES(step, p)                                                                     \
+  (p)->m, (p)->n, (step)->results[0], (p)->m, (step)->results[1], (step)->results[2], (p)->m, \
+      (step)->results[3], (p)->n
 
 static xrt_status measure_jacobi(const xrt_solver_step *step, xrt_solver_needs *needs) {
   const xrt_solver_problem *p = step->problem;
@@ -46,8 +48,8 @@ static xrt_status jacobi(const xrt_solver_step *step) {
   const xrt_solver_problem *p = step->problem;
   gesvdjInfo_t settings = step->cusolver->singular_settings;
   if (step->needs->group == 1) {
-    return XRT_SOLVE(step, gesvdj, job_of(p), p->is_thin, MATRICES(step, p), step->work, step->needs->elements,
-                     step->results[4], settings);
+    return XRT_SOLVE(step, gesvdj, job_of(p), p->is_thin, MATRICES(step, p), step->work,
+                     step->needs->elements, step->results[4], settings);
   }
   return XRT_SOLVE(step, gesvdjBatched, job_of(p), MATRICES(step, p), step->work, step->needs->elements,
                    step->results[4], settings, step->count);
@@ -63,9 +65,9 @@ xrt_status xrt_decode_jacobi_svd_call(xrt_decoder *decoder, xrt_thunk *thunk, co
 
 /* ---- QR iteration, which takes tall matrices and gives the adjoint of V ---- */
 
-#define TYPED_MATRICES(step, p)                                                                           \
+#define TYPED_MATRICES(step, p)                                                                            \
   (p)->m, (p)->n, xrt_solver_type((p)->type), (step)->results[0], (p)->m, xrt_solver_type((p)->real_type), \
-      (step)->results[1], xrt_solver_type((p)->type), (step)->results[2], (p)->m,                         \
+      (step)->results[1], xrt_solver_type((p)->type), (step)->results[2], (p)->m,                          \
       xrt_solver_type((p)->type), (step)->results[3], (p)->n, xrt_solver_type((p)->type)
 
 static signed char letter_of(const xrt_solver_problem *p) {
@@ -107,7 +109,8 @@ xrt_status xrt_decode_qr_svd_call(xrt_decoder *decoder, xrt_thunk *thunk, const 
 static xrt_status measure_polar(const xrt_solver_step *step, xrt_solver_needs *needs) {
   const xrt_solver_problem *p = step->problem;
   return XRT_CUSOLVER(step->cusolver, step->error, cusolverDnXgesvdp_bufferSize, step->cusolver->settings,
-                      job_of(p), p->is_thin, TYPED_MATRICES(step, p), &needs->device_bytes, &needs->host_bytes);
+                      job_of(p), p->is_thin, TYPED_MATRICES(step, p), &needs->device_bytes,
+                      &needs->host_bytes);
 }
 
 static xrt_status polar(const xrt_solver_step *step) {

@@ -60,7 +60,12 @@ static xrt_status prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const 
   const solver_plan *plan = loaded;
   XRT_THUNK_STATE(preparer, out_state, solver_state, state);
   if (is_empty(problem)) return XRT_OK;
-  if (problem->routine->is_in_cublas) return xrt_cublas_prepare(preparer, thunk, loaded, &state->cublas);
+  if (problem->routine->is_in_cublas) {
+    XRT_TRY(xrt_cublas_prepare(preparer, thunk, loaded, &state->cublas));
+    const xrt_cublas_functions *functions = ((const xrt_cublas *)state->cublas)->functions;
+    if (functions->cublasSgetrfBatched && functions->cublasSgeqrfBatched) return XRT_OK;
+    return xrt_fail(preparer->error, XRT_UNAVAILABLE, "this cuBLAS has no batched factorizations");
+  }
   state->host_work = xrt_arena_allocate(&preparer->scope->arena, plan->needs.host_bytes, 1);
   if (!state->host_work) return xrt_fail_memory(preparer->error);
   return xrt_cusolver_share(preparer->scope, &state->cusolver, preparer->error);
@@ -98,7 +103,8 @@ static xrt_status run_step(xrt_run *run, const solver_plan *plan, xrt_solver_ste
 static xrt_status clear_results(xrt_run *run, const xrt_call *call) {
   for (size_t i = 0; i < call->result_count; i++) {
     const xrt_operand *result = &call->results[i];
-    if (result->shape.size) XRT_TRY(xrt_run_fill(run, xrt_address(run, result->slice), 0, 1, result->shape.size));
+    if (result->shape.size)
+      XRT_TRY(xrt_run_fill(run, xrt_address(run, result->slice), 0, 1, result->shape.size));
   }
   return XRT_OK;
 }
@@ -111,15 +117,15 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   XRT_TRY(xrt_run_copy(run, XRT_DEVICE_TO_DEVICE, xrt_address(run, problem->call->results[0].slice),
                        xrt_address(run, problem->matrices->slice), problem->matrices->shape.size));
   CUdeviceptr workspace = xrt_run_workspace(run);
-  xrt_solver_step step = {
-      .problem = problem,
-      .cusolver = state->cusolver,
-      .cublas = state->cublas,
-      .error = run->error,
-      .needs = &plan->needs,
-      .work = xrt_pointer(workspace),
-      .host_work = state->host_work,
-      .unused_info = xrt_pointer(workspace + plan->work_size + problem->routine->table_count * plan->table_size)};
+  xrt_solver_step step = {.problem = problem,
+                          .cusolver = state->cusolver,
+                          .cublas = state->cublas,
+                          .error = run->error,
+                          .needs = &plan->needs,
+                          .work = xrt_pointer(workspace),
+                          .host_work = state->host_work,
+                          .unused_info = xrt_pointer(workspace + plan->work_size +
+                                                     problem->routine->table_count * plan->table_size)};
   XRT_TRY(step.cublas ? xrt_cublas_begin(run, step.cublas, workspace, plan->work_size)
                       : XRT_CUSOLVER(step.cusolver, run->error, cusolverDnSetStream, run->stream));
   for (int64_t first = 0; first < problem->batch; first += plan->needs.group) {
@@ -158,8 +164,8 @@ xrt_status xrt_solver_finish(xrt_decoder *decoder, xrt_thunk *thunk, xrt_solver_
   problem->routine = routine;
   if (routine->iterates) thunk->host_reason = "calls a cuSOLVER routine that waits until it converges";
   if (!routine->is_in_cublas) thunk->graph_reason = "calls cuSOLVER, which does not promise to allow capture";
-  XRT_TRY(xrt_decode_detail(decoder, "%s of %s[%d,%d,%d]", problem->call->target, xrt_type_name(problem->type),
-                            problem->batch, problem->m, problem->n));
+  XRT_TRY(xrt_decode_detail(decoder, "%s of %s[%d,%d,%d]", problem->call->target,
+                            xrt_type_name(problem->type), problem->batch, problem->m, problem->n));
   return xrt_decode_needs(decoder, routine->is_in_cublas ? "cuBLAS" : "cuSOLVER");
 }
 

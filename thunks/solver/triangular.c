@@ -14,7 +14,8 @@ static xrt_status cholesky(const xrt_solver_step *step) {
 
 static xrt_status batched_cholesky(const xrt_solver_step *step) {
   const xrt_solver_problem *p = step->problem;
-  return XRT_SOLVE(step, potrfBatched, p->triangle, p->n, step->tables[0], p->n, step->results[1], step->count);
+  return XRT_SOLVE(step, potrfBatched, p->triangle, p->n, step->tables[0], p->n, step->results[1],
+                   step->count);
 }
 
 xrt_status xrt_decode_cholesky_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
@@ -50,7 +51,9 @@ xrt_status xrt_decode_lu_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_
       .run = batched_lu, .table_count = 1, .is_batched = true, .is_in_cublas = true};
   xrt_solver_problem *p;
   XRT_TRY(xrt_solver_begin(decoder, thunk, call, 1, 3, 0, &p));
-  XRT_TRY(xrt_solver_require(decoder, p, &call->results[1], XRT_TYPE_S32, XRT_MIN(p->m, p->n), 1, "pivot list"));
+  XRT_TRY(
+      xrt_solver_require(decoder, p, &call->results[1], XRT_TYPE_S32, XRT_MIN(p->m, p->n), 1, "pivot list"));
   XRT_TRY(xrt_solver_require_info(decoder, p));
-  return xrt_solver_finish(decoder, thunk, p, p->m == p->n && xrt_solver_suits_cublas(p) ? &batched : &single);
+  return xrt_solver_finish(decoder, thunk, p,
+                           p->m == p->n && xrt_solver_suits_cublas(p) ? &batched : &single);
 }
