@@ -41,9 +41,9 @@ static void destroy_device(void *device) {
 bool device_open(const xrt_device_options *options, xrt_device **out_device) {
   TRY_XRT(xrt_device_open, options, out_device);
   pool_adopt(*out_device, destroy_device);
-  if (options->backend == XRT_BACKEND_AUTO &&
-      xrt_device_get_info(*out_device)->backend == XRT_BACKEND_EMULATOR) {
-    report("no GPU was found, so this runs on the emulator (CUDA on the CPU)");
+  if (xrt_device_get_info(*out_device)->backend == XRT_BACKEND_EMULATOR) {
+    report("%srunning on the emulator (CUDA on the CPU)",
+           options->backend == XRT_BACKEND_AUTO ? "no GPU was found; " : "");
   }
   return true;
 }

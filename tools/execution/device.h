@@ -7,7 +7,7 @@
 /* Its input is an xrt_device_options. */
 extern const struct argp device_argp;
 
-/* Says so if it chooses the emulator. The device lives in the pool. */
+/* Says so if it is the emulator. The device lives in the pool. */
 bool device_open(const xrt_device_options *options, xrt_device **out_device);
 
 /* As --device spells it. */
