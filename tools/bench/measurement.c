@@ -33,7 +33,8 @@ static int compare_times(const void *left, const void *right) {
 /* Sorts the times. */
 static double median_us(uint64_t *times, size_t count) {
   qsort(times, count, sizeof *times, compare_times);
-  return (double)(times[(count - 1) / 2] + times[count / 2]) / 2e3;
+  uint64_t middle_two = times[(count - 1) / 2] + times[count / 2];
+  return (double)middle_two / 2e3;
 }
 
 static bool time_call(const buffer_set *set, uint64_t *out_enqueue_ns, uint64_t *out_total_ns) {
@@ -59,7 +60,8 @@ static bool time_calls(rotation *buffers, measurement *result) {
   result->enqueue_us = median_us(enqueue, calls);
   result->median_us = median_us(total, calls);
   result->min_us = (double)total[0] / 1e3;
-  result->p99_us = (double)total[(calls * 99 - 1) / 100] / 1e3;
+  size_t p99_index = (calls * 99 - 1) / 100;
+  result->p99_us = (double)total[p99_index] / 1e3;
   for (size_t i = 0; i < calls; i++) result->mean_us += (double)total[i] / 1e3 / (double)calls;
   return true;
 }
