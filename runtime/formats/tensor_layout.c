@@ -8,17 +8,8 @@ typedef struct {
   const uint8_t *source;
   uint8_t *destination;
   bool is_packing;
-  const uint8_t *dynamic_sizes; /* An int32 for each dimension, or NULL. */
-  size_t next;                  /* The buffer's next element. */
+  size_t next; /* The buffer's next element. */
 } walk;
-
-static size_t dense_size(const xrt_tensor_info *tensor) {
-  return (tensor->element_count * tensor->element_bits + 7) / 8;
-}
-
-static bool is_dynamic(const xrt_tensor_info *tensor) {
-  return tensor->rank && tensor->size == dense_size(tensor) + tensor->rank * sizeof(int32_t);
-}
 
 static bool is_signed(xrt_type type) {
   return type == XRT_TYPE_S4 || type == XRT_TYPE_S2 || type == XRT_TYPE_S1;
@@ -64,14 +55,6 @@ static void move_run(walk *at, size_t array_index, size_t stride, size_t count) 
   }
 }
 
-static size_t extent(const walk *at, size_t dimension) {
-  int64_t bound = at->tensor->dimensions[dimension];
-  if (!at->dynamic_sizes) return (size_t)bound;
-  int32_t size;
-  memcpy(&size, at->dynamic_sizes + dimension * sizeof size, sizeof size);
-  return size < 0 ? 0 : (size_t)XRT_MIN(size, bound);
-}
-
 /* Visits the `depth` most minor dimensions. */
 static void visit(walk *at, size_t depth, size_t array_index) {
   const xrt_tensor_info *tensor = at->tensor;
@@ -80,7 +63,7 @@ static void visit(walk *at, size_t depth, size_t array_index) {
     return;
   }
   size_t dimension = (size_t)tensor->minor_to_major[depth - 1];
-  size_t count = extent(at, dimension);
+  size_t count = (size_t)tensor->dimensions[dimension];
   size_t stride = 1;
   for (size_t i = dimension + 1; i < tensor->rank; i++) stride *= (size_t)tensor->dimensions[i];
   if (depth == 1) {
@@ -95,19 +78,10 @@ void xrt_tensor_pack(const xrt_tensor_info *tensor, const void *array, void *out
   walk at = {.tensor = tensor, .source = array, .destination = out_bytes, .is_packing = true};
   memset(out_bytes, 0, tensor->size);
   if (tensor->element_count) visit(&at, tensor->rank, 0);
-  for (size_t i = 0; is_dynamic(tensor) && i < tensor->rank; i++) {
-    int32_t size = (int32_t)tensor->dimensions[i];
-    memcpy(at.destination + dense_size(tensor) + i * sizeof size, &size, sizeof size);
-  }
 }
 
 void xrt_tensor_unpack(const xrt_tensor_info *tensor, const void *bytes, void *out_array) {
   if (!tensor->size || !tensor->element_count) return;
   walk at = {.tensor = tensor, .source = bytes, .destination = out_array};
-  if (is_dynamic(tensor)) {
-    /* The buffer is dense in its actual sizes. The array has the bounds, and zeros beyond those sizes. */
-    at.dynamic_sizes = at.source + dense_size(tensor);
-    memset(out_array, 0, tensor->element_count * xrt_type_size(tensor->type));
-  }
   visit(&at, tensor->rank, 0);
 }

@@ -51,22 +51,17 @@ static void narrow_elements_start_in_the_low_bits(void **state) {
   assert_converts(describe(XRT_TYPE_S4, 8, 1, LIST(2), LIST(0)), LITERAL("\xfd\x04"), LITERAL("\x0d\x04"));
 }
 
-static void dynamic_sizes_follow_the_elements(void **state) {
-  xrt_tensor_info tensor = describe(XRT_TYPE_U8, 8, 2, LIST(2, 3), LIST(1, 0));
-  tensor.size += 2 * sizeof(int32_t);
-  assert_converts(tensor, LITERAL("abcdef"),
-                  JOIN(LITERAL("abcdef"), little_endian(2, 4), little_endian(3, 4)));
-  assert_unpacks(tensor, JOIN(LITERAL("wxyz??"), little_endian(2, 4), little_endian(2, 4)),
-                 LITERAL("wx\0yz\0"));
-  assert_unpacks(tensor, JOIN(LITERAL("abcdef"), little_endian(1, 4), little_endian(99, 4)),
-                 LITERAL("abc\0\0\0"));
+static void padding_in_a_buffer_is_zeroed(void **state) {
+  xrt_tensor_info tensor = describe(XRT_TYPE_U8, 8, 1, LIST(3), LIST(0));
+  tensor.size += 4;
+  assert_converts(tensor, LITERAL("abc"), LITERAL("abc\0\0\0\0"));
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(dimensions_follow_minor_to_major),
       TEST(narrow_elements_start_in_the_low_bits),
-      TEST(dynamic_sizes_follow_the_elements),
+      TEST(padding_in_a_buffer_is_zeroed),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
