@@ -14,7 +14,8 @@ target_link_libraries(xrt_emulator_factor PUBLIC xrt_emulator_common PkgConfig::
 
 xrt_add_emulator_library(xrt_emulator_blas
   SOURCES blas/batched_factor.c blas/coefficient.c blas/gemm.c blas/handle.c blas/lt_descriptors.c
-          blas/lt_matmul.c blas/lt_problem.c blas/product.c blas/product_types.c blas/scal.c blas/trsm.c
+          blas/lt_matmul.c blas/lt_problem.c blas/multiply.c blas/product.c blas/product_types.c
+          blas/scal.c blas/trsm.c
   LIBRARIES xrt_emulator_factor
   ALIASES libcublas.so.13 libcublas.so.12 libcublasLt.so.13 libcublasLt.so.12)
 

@@ -1,23 +1,20 @@
 #include "emulator/libraries/blas/product.h"
 
-#include <cblas.h>
 #include <complex.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "emulator/libraries/blas/handle.h"
+#include "emulator/libraries/blas/multiply.h"
 #include "emulator/libraries/common/activation.h"
-
-/* Operands are widened a panel at a time, which bounds the working memory for large weights. */
-enum { PANEL_VALUES = 1 << 19, MIN_PANEL_DEPTH = 64 };
 
 /* One matrix of the batch, and the working memory for it. */
 typedef struct {
   const product *work;
-  int64_t batch, m, n, k, panel_depth;
+  int64_t batch, m, n;
   size_t parts;
   matrix a, b, c, d, bias, aux;
-  double *sums, *a_panel, *b_panel;
+  double *sums;
   double *column;      /* one column of C or of the auxiliary matrix */
   double *bias_values; /* the bias, or its gradient */
   double d_amax, aux_amax;
@@ -27,45 +24,13 @@ static double scale_value(const float *scale) {
   return scale ? *scale : 1;
 }
 
-/* Widens a panel in its own memory order, and returns how BLAS must read the copy. */
-static enum CBLAS_TRANSPOSE load_panel(const evaluation *state, matrix panel, bool conjugate, double *values,
-                                       int *leading_dimension) {
-  bool by_rows = panel.row_step != 1;
-  if (by_rows) panel = matrix_transposed(panel);
-  matrix_load(&panel, values);
-  size_t count = panel.rows * panel.columns * state->parts;
-  elements_round(state->work->operand_rounding, values, count);
-  for (size_t i = 1; conjugate && state->parts == 2 && i < count; i += 2) values[i] = -values[i];
-  *leading_dimension = (int)panel.rows;
-  return by_rows ? CblasTrans : CblasNoTrans;
-}
-
-static void add_panel_product(evaluation *state, int64_t first, int depth) {
-  matrix a = state->a, b = state->b;
-  a.data = matrix_element(&a, 0, first);
-  b.data = matrix_element(&b, first, 0);
-  a.columns = b.rows = depth;
-  int m = (int)state->m, n = (int)state->n, lda, ldb;
-  enum CBLAS_TRANSPOSE a_form = load_panel(state, a, state->work->conjugate_a, state->a_panel, &lda);
-  enum CBLAS_TRANSPOSE b_form = load_panel(state, b, state->work->conjugate_b, state->b_panel, &ldb);
-  const double one[2] = {1, 0};
-  if (state->parts == 2) {
-    cblas_zgemm(CblasColMajor, a_form, b_form, m, n, depth, one, state->a_panel, lda, state->b_panel, ldb,
-                one, state->sums, m);
-  } else {
-    cblas_dgemm(CblasColMajor, a_form, b_form, m, n, depth, 1, state->a_panel, lda, state->b_panel, ldb, 1,
-                state->sums, m);
-  }
-}
-
-static void multiply(evaluation *state) {
-  size_t count = state->m * state->n * state->parts;
-  memset(state->sums, 0, count * sizeof *state->sums);
+/* A and B are not read if alpha is zero. */
+static CUresult compute_sums(evaluation *state) {
   const coefficient *alpha = &state->work->alpha;
-  if (alpha->source.rows <= 1 && coefficient_at(alpha, state->batch, 0) == 0) return;
-  for (int64_t first = 0; first < state->k; first += state->panel_depth)
-    add_panel_product(state, first, (int)smaller(state->panel_depth, state->k - first));
-  elements_round(state->work->accumulator, state->sums, count);
+  if (alpha->source.rows > 1 || coefficient_at(alpha, state->batch, 0) != 0)
+    return multiply(state->work, &state->a, &state->b, state->sums);
+  memset(state->sums, 0, state->m * state->n * state->parts * sizeof *state->sums);
+  return CUDA_SUCCESS;
 }
 
 /* C is not read where beta is zero, so it may hold anything. */
@@ -164,7 +129,7 @@ static CUresult evaluate_batch(evaluation *state, emu_execution *execution) {
   if (work->epilogue & CUBLASLT_EPILOGUE_BIAS) matrix_load(&state->bias, state->bias_values);
   if (work->epilogue & CUBLASLT_EPILOGUE_BGRADA) sum_rows(state->a, state->bias_values);
   if (work->epilogue & CUBLASLT_EPILOGUE_BGRADB) sum_rows(matrix_transposed(state->b), state->bias_values);
-  multiply(state);
+  TRY(compute_sums(state));
   for (int64_t column = 0; column < state->n; column++) finish_column(state, column);
   if (state->bias.written) matrix_store(&state->bias, state->bias_values);
   return CUDA_SUCCESS;
@@ -172,16 +137,13 @@ static CUresult evaluate_batch(evaluation *state, emu_execution *execution) {
 
 static CUresult run(const void *payload, emu_execution *execution) {
   const product *work = payload;
-  int64_t m = work->d.rows, n = work->d.columns, k = work->a.columns;
+  int64_t m = work->d.rows, n = work->d.columns;
   if (m == 0 || n == 0) return CUDA_SUCCESS;
   size_t parts = element_parts(work->d.type);
-  int64_t depth = smaller(k, larger(PANEL_VALUES / (m + n), MIN_PANEL_DEPTH));
-  evaluation state = {.work = work, .m = m, .n = n, .k = k, .panel_depth = depth, .parts = parts};
-  state.sums = values_allocate((m * n + (m + n) * depth + m) * parts + m + n);
+  evaluation state = {.work = work, .m = m, .n = n, .parts = parts};
+  state.sums = values_allocate((m * n + m) * parts + m + n);
   if (!state.sums) return out_of_host_memory();
-  state.a_panel = state.sums + m * n * parts;
-  state.b_panel = state.a_panel + m * depth * parts;
-  state.column = state.b_panel + n * depth * parts;
+  state.column = state.sums + m * n * parts;
   state.bias_values = state.column + m * parts;
 
   CUresult result = CUDA_SUCCESS;

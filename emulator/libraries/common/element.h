@@ -1,5 +1,4 @@
-/* The element types of the libraries' operands. All arithmetic is done in double and rounded on the way out.
- */
+/* The element types of the libraries' operands, and their conversion to and from double. */
 #ifndef XRT_EMULATOR_LIBRARIES_COMMON_ELEMENT_H
 #define XRT_EMULATOR_LIBRARIES_COMMON_ELEMENT_H
 

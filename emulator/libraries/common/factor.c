@@ -99,6 +99,23 @@ int factor_form_q(const factor_operands *operands, double complex *a) {
   return info;
 }
 
+int factor_apply_q(const factor_operands *operands, double complex *a) {
+  int m = (int)operands->a.rows, n = (int)operands->a.columns, work_count = leading(larger(m, n));
+  double complex *tau = matrix_load_complex(&operands->values), *work = complex_allocate(work_count);
+  double complex *reflectors = matrix_load_complex(&operands->u);
+  int info = NO_MEMORY;
+  if (tau && work && reflectors) {
+    info = LAPACKE_zunmqr_work(LAPACK_COL_MAJOR, operands->q_is_on_right ? 'R' : 'L',
+                               operands->q_is_adjoint ? 'C' : 'N', m, n, (int)operands->values.rows,
+                               reflectors, leading(operands->u.rows), tau, a, leading(m), work, work_count);
+    matrix_store_complex(&operands->a, a, m);
+  }
+  free(tau);
+  free(work);
+  free(reflectors);
+  return info;
+}
+
 int factor_eigen(const factor_operands *operands, double complex *a) {
   int64_t n = operands->a.rows;
   for (int64_t i = 0; i < n * n; i++) {

@@ -17,13 +17,14 @@ typedef struct {
   bool destroys_other_triangle;
   bool wants_vectors;
   bool v_is_adjoint;
+  bool q_is_on_right, q_is_adjoint; /* how the reflectors in `u` multiply `a` */
 } factor_operands;
 
 /* Works on one matrix of the batch; `a` holds its packed copy. Returns LAPACK's info, negative if memory ran
  * out. */
 typedef int factor_method(const factor_operands *operands, double _Complex *a);
 
-factor_method factor_cholesky, factor_lu, factor_qr, factor_form_q, factor_eigen, factor_svd;
+factor_method factor_cholesky, factor_lu, factor_qr, factor_form_q, factor_apply_q, factor_eigen, factor_svd;
 
 typedef struct {
   factor_method *method;

@@ -83,8 +83,7 @@ static double seconds_now(void) {
 
 /* Where NCCL would wait for ever, this gives up after the emulator's timeout. */
 static ncclResult_t wait_for(ncclComm_t comm) {
-  const char *setting = getenv("XRT_EMULATOR_TIMEOUT");
-  double limit = setting ? strtod(setting, NULL) : 60, start = seconds_now();
+  double limit = emu_timeout_seconds(), start = seconds_now();
   ncclResult_t status;
   while ((status = communicator_poll(comm)) == ncclInProgress) {
     REQUIRE(seconds_now() - start < limit, ncclSystemError, "deadlock: after %g s, %s", limit,

@@ -54,26 +54,35 @@ static solver_request with_jacobi(solver_request request, syevjInfo_t settings) 
 
 SOLVER_FOR_EACH_TYPE(EIGEN_ROUTINES)
 
-#define GENERIC_SYEV \
-  solver_with_types(SYEV(element_from_cuda(dataTypeA), batchSize), params, dataTypeW, computeType)
+/* NOLINTBEGIN(bugprone-macro-parentheses): `data` is a type. */
+#define GENERIC_PARAMETERS(data)                                                                          \
+  cusolverEigMode_t jobz, cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, data *A, int64_t lda, \
+      cudaDataType dataTypeW, data *W, cudaDataType computeType
+/* NOLINTEND(bugprone-macro-parentheses) */
+#define GENERIC_SYEV(batch_count) \
+  solver_with_types(SYEV(element_from_cuda(dataTypeA), batch_count), params, dataTypeW, computeType)
 
-EMU_EXPORT cusolverStatus_t cusolverDnXsyevBatched_bufferSize(
-    cusolverDnHandle_t handle, cusolverDnParams_t params, cusolverEigMode_t jobz, cublasFillMode_t uplo,
-    int64_t n, cudaDataType dataTypeA, const void *A, int64_t lda, cudaDataType dataTypeW, const void *W,
-    cudaDataType computeType, size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost,
-    int64_t batchSize) {
-  EMU_ENTER(CUSOLVER_STATUS_INTERNAL_ERROR);
-  return solver_query_bytes(handle, GENERIC_SYEV, workspaceInBytesOnDevice, workspaceInBytesOnHost);
+EMU_EXPORT cusolverStatus_t cusolverDnXsyevd_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                                        GENERIC_PARAMETERS(const void),
+                                                        SOLVER_SIZE_PARAMETERS) {
+  SOLVER_QUERY_BYTES(GENERIC_SYEV(1));
+}
+
+EMU_EXPORT cusolverStatus_t cusolverDnXsyevd(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                             GENERIC_PARAMETERS(void), SOLVER_WORKSPACE_PARAMETERS,
+                                             int *info) {
+  SOLVER_RUN_BYTES(GENERIC_SYEV(1), info);
+}
+
+EMU_EXPORT cusolverStatus_t cusolverDnXsyevBatched_bufferSize(cusolverDnHandle_t handle,
+                                                              cusolverDnParams_t params,
+                                                              GENERIC_PARAMETERS(const void),
+                                                              SOLVER_SIZE_PARAMETERS, int64_t batchSize) {
+  SOLVER_QUERY_BYTES(GENERIC_SYEV(batchSize));
 }
 
 EMU_EXPORT cusolverStatus_t cusolverDnXsyevBatched(cusolverDnHandle_t handle, cusolverDnParams_t params,
-                                                   cusolverEigMode_t jobz, cublasFillMode_t uplo, int64_t n,
-                                                   cudaDataType dataTypeA, void *A, int64_t lda,
-                                                   cudaDataType dataTypeW, void *W, cudaDataType computeType,
-                                                   void *bufferOnDevice, size_t workspaceInBytesOnDevice,
-                                                   void *bufferOnHost, size_t workspaceInBytesOnHost,
+                                                   GENERIC_PARAMETERS(void), SOLVER_WORKSPACE_PARAMETERS,
                                                    int *info, int64_t batchSize) {
-  EMU_ENTER(CUSOLVER_STATUS_EXECUTION_FAILED);
-  return solver_run_bytes(__func__, handle, GENERIC_SYEV, bufferOnDevice, workspaceInBytesOnDevice,
-                          bufferOnHost, workspaceInBytesOnHost, info);
+  SOLVER_RUN_BYTES(GENERIC_SYEV(batchSize), info);
 }

@@ -56,4 +56,16 @@ solver_request solver_with_types(solver_request request, cusolverDnParams_t para
   EMU_ENTER(CUSOLVER_STATUS_EXECUTION_FAILED); \
   return solver_run(__func__, handle, request, __VA_ARGS__)
 
+/* The same for the 64-bit routines, and the parameters that those end with. */
+#define SOLVER_SIZE_PARAMETERS size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost
+#define SOLVER_WORKSPACE_PARAMETERS \
+  void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost, size_t workspaceInBytesOnHost
+#define SOLVER_QUERY_BYTES(request)          \
+  EMU_ENTER(CUSOLVER_STATUS_INTERNAL_ERROR); \
+  return solver_query_bytes(handle, request, workspaceInBytesOnDevice, workspaceInBytesOnHost)
+#define SOLVER_RUN_BYTES(request, info)                                                                      \
+  EMU_ENTER(CUSOLVER_STATUS_EXECUTION_FAILED);                                                               \
+  return solver_run_bytes(__func__, handle, request, bufferOnDevice, workspaceInBytesOnDevice, bufferOnHost, \
+                          workspaceInBytesOnHost, info)
+
 #endif

@@ -47,20 +47,20 @@ static solver_request gesvd(svd_call call, signed char u_job, signed char v_job)
 }
 
 /* The other routines give V itself. */
-static solver_request with_vectors(const svd_call *call, cusolverEigMode_t job, bool is_economical) {
-  solver_request request = values_only(call);
+static solver_request with_vectors(svd_call call, cusolverEigMode_t job, bool is_economical) {
+  solver_request request = values_only(&call);
   factor_operands *operands = &request.work.operands;
   solver_set_job(&request, job);
   if (!operands->wants_vectors) return request;
   int64_t rank = operands->values.rows;
-  operands->u = matrix_result("U", call->u, call->type, call->m, is_economical ? rank : call->m, call->ldu);
-  operands->v = matrix_result("V", call->v, call->type, call->n, is_economical ? rank : call->n, call->ldv);
+  operands->u = matrix_result("U", call.u, call.type, call.m, is_economical ? rank : call.m, call.ldu);
+  operands->v = matrix_result("V", call.v, call.type, call.n, is_economical ? rank : call.n, call.ldv);
   return request;
 }
 
 static solver_request gesvdj(svd_call call, cusolverEigMode_t job, bool is_economical,
                              gesvdjInfo_t settings) {
-  solver_request request = with_vectors(&call, job, is_economical);
+  solver_request request = with_vectors(call, job, is_economical);
   solver_require_settings(&request, settings, solver_gesvdj_settings);
   return request;
 }
@@ -113,36 +113,47 @@ static solver_request gesvdj_batched(svd_call call, cusolverEigMode_t job, gesvd
 
 SOLVER_FOR_EACH_TYPE(SVD_ROUTINES)
 
-static solver_request gesvdp(svd_call call, cusolverEigMode_t job, bool is_economical, cudaDataType u_type,
-                             cudaDataType v_type) {
-  solver_request request = with_vectors(&call, job, is_economical);
-  solver_require(&request, element_from_cuda(u_type) == call.type && v_type == u_type,
+static solver_request with_vector_types(solver_request request, cudaDataType u_type, cudaDataType v_type) {
+  solver_require(&request, element_from_cuda(u_type) == request.work.operands.a.type && v_type == u_type,
                  "U and V must have the type of A");
   return request;
 }
 
-#define GESVDP                                                                                        \
-  solver_with_types(gesvdp(SVD_CALL(element_from_cuda(dataTypeA)), jobz, econ, dataTypeU, dataTypeV), \
-                    params, dataTypeS, computeType)
+/* NOLINTBEGIN(bugprone-macro-parentheses): `data` is a type. */
+#define GENERIC_PARAMETERS(data)                                                                       \
+  int64_t m, int64_t n, cudaDataType dataTypeA, data *A, int64_t lda, cudaDataType dataTypeS, data *S, \
+      cudaDataType dataTypeU, data *U, int64_t ldu, cudaDataType dataTypeV, data *V, int64_t ldv,      \
+      cudaDataType computeType
+/* NOLINTEND(bugprone-macro-parentheses) */
+#define GENERIC_SVD(routine, ...)                                                                            \
+  solver_with_types(                                                                                         \
+      with_vector_types(routine(SVD_CALL(element_from_cuda(dataTypeA)), __VA_ARGS__), dataTypeU, dataTypeV), \
+      params, dataTypeS, computeType)
 
-EMU_EXPORT cusolverStatus_t cusolverDnXgesvdp_bufferSize(
-    cusolverDnHandle_t handle, cusolverDnParams_t params, cusolverEigMode_t jobz, int econ, int64_t m,
-    int64_t n, cudaDataType dataTypeA, const void *A, int64_t lda, cudaDataType dataTypeS, const void *S,
-    cudaDataType dataTypeU, const void *U, int64_t ldu, cudaDataType dataTypeV, const void *V, int64_t ldv,
-    cudaDataType computeType, size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost) {
-  EMU_ENTER(CUSOLVER_STATUS_INTERNAL_ERROR);
-  return solver_query_bytes(handle, GESVDP, workspaceInBytesOnDevice, workspaceInBytesOnHost);
+EMU_EXPORT cusolverStatus_t cusolverDnXgesvd_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                                        signed char jobu, signed char jobvt,
+                                                        GENERIC_PARAMETERS(const void),
+                                                        SOLVER_SIZE_PARAMETERS) {
+  SOLVER_QUERY_BYTES(GENERIC_SVD(gesvd, jobu, jobvt));
 }
 
-EMU_EXPORT cusolverStatus_t cusolverDnXgesvdp(
-    cusolverDnHandle_t handle, cusolverDnParams_t params, cusolverEigMode_t jobz, int econ, int64_t m,
-    int64_t n, cudaDataType dataTypeA, void *A, int64_t lda, cudaDataType dataTypeS, void *S,
-    cudaDataType dataTypeU, void *U, int64_t ldu, cudaDataType dataTypeV, void *V, int64_t ldv,
-    cudaDataType computeType, void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
-    size_t workspaceInBytesOnHost, int *d_info, double *h_err_sigma) {
-  EMU_ENTER(CUSOLVER_STATUS_EXECUTION_FAILED);
+EMU_EXPORT cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                             signed char jobu, signed char jobvt, GENERIC_PARAMETERS(void),
+                                             SOLVER_WORKSPACE_PARAMETERS, int *info) {
+  SOLVER_RUN_BYTES(GENERIC_SVD(gesvd, jobu, jobvt), info);
+}
+
+EMU_EXPORT cusolverStatus_t cusolverDnXgesvdp_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                                         cusolverEigMode_t jobz, int econ,
+                                                         GENERIC_PARAMETERS(const void),
+                                                         SOLVER_SIZE_PARAMETERS) {
+  SOLVER_QUERY_BYTES(GENERIC_SVD(with_vectors, jobz, econ));
+}
+
+EMU_EXPORT cusolverStatus_t cusolverDnXgesvdp(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                              cusolverEigMode_t jobz, int econ, GENERIC_PARAMETERS(void),
+                                              SOLVER_WORKSPACE_PARAMETERS, int *d_info, double *h_err_sigma) {
   REQUIRE(h_err_sigma, CUSOLVER_STATUS_INVALID_VALUE, "h_err_sigma is null");
   *h_err_sigma = 0;
-  return solver_run_bytes(__func__, handle, GESVDP, bufferOnDevice, workspaceInBytesOnDevice, bufferOnHost,
-                          workspaceInBytesOnHost, d_info);
+  SOLVER_RUN_BYTES(GENERIC_SVD(with_vectors, jobz, econ), d_info);
 }
