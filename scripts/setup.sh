@@ -79,6 +79,20 @@ install_cuda() {
   echo "${wheels[*]}" >"$DEPS/cuda/installed.txt"
 }
 
+# The wheel is never imported, so it need not suit this Python.
+install_ffi_headers() {
+  local wheel
+  wheel=$(entries third_party/pip/ffi.txt)
+  [[ $(cat "$DEPS/ffi/installed.txt" 2>/dev/null) == "$wheel" ]] && return
+  echo "setup: taking the FFI headers of $wheel into $DEPS/ffi"
+  rm -rf "$DEPS/ffi"
+  "$DEPS/venv/bin/python" -m pip install -q --no-deps --no-compile --only-binary :all: --python-version 3.13 \
+    --ignore-requires-python --target "$DEPS/ffi/wheel" "$wheel"
+  mv "$DEPS/ffi/wheel/jaxlib/include" "$DEPS/ffi"
+  rm -rf "$DEPS/ffi/wheel"
+  echo "$wheel" >"$DEPS/ffi/installed.txt"
+}
+
 set_up_build() {
   install_system_packages build
   install_cuda
@@ -88,6 +102,7 @@ set_up_test() {
   set_up_build
   install_system_packages test
   install_environment "$DEPS/venv" "$(entries third_party/pip/test.txt)"
+  install_ffi_headers
 }
 
 set_up_lint() {
