@@ -1,0 +1,62 @@
+#include "emulator/ptx/instructions/externals.h"
+
+#include <inttypes.h>
+
+#include "emulator/ptx/machine/memory.h"
+
+static uint8_t *argument_at(ptx_warp *warp, const ptx_instruction *in, unsigned lane, size_t index,
+                            uint32_t size) {
+  return ptx_locate(warp, lane, lanes_32(warp, in->operands[index])[lane],
+                    (ptx_request){SPACE_LOCAL, PTX_ACCESS_READ, size, 1});
+}
+
+static uint64_t argument(ptx_warp *warp, const ptx_instruction *in, unsigned lane, size_t index,
+                         uint32_t size) {
+  uint64_t bits = 0;
+  memcpy(&bits, argument_at(warp, in, lane, index, size), size);
+  return bits;
+}
+
+static void read_string(ptx_warp *warp, unsigned lane, uint64_t address, char *out, size_t capacity) {
+  const ptx_request request = {SPACE_GENERIC, PTX_ACCESS_READ, 1, 1};
+  size_t size = 0;
+  while (size + 1 < capacity && (out[size] = (char)*ptx_locate(warp, lane, address + size, request))) size++;
+  out[size] = '\0';
+}
+
+static void set_conditional(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
+  const ptx_host *host = &warp->worker->launch->host;
+  FOR_EACH_LANE (lane, mask) {
+    const uint64_t handle = argument(warp, in, lane, 0, 8);
+    if (!host->set_conditional ||
+        !host->set_conditional(host->user, handle, (uint32_t)argument(warp, in, lane, 1, 4))) {
+      ptx_fault(warp, lane, PTX_ILLEGAL_INSTRUCTION,
+                "%#" PRIx64 " is no conditional handle of the running graph", handle);
+    }
+  }
+}
+
+static void fail_assertion(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
+  const unsigned lane = first_lane(mask);
+  char message[128], file[96];
+  read_string(warp, lane, argument(warp, in, lane, 0, 8), message, sizeof message);
+  read_string(warp, lane, argument(warp, in, lane, 1, 8), file, sizeof file);
+  ptx_fault(warp, lane, PTX_ASSERT, "%s:%u: assertion `%s` failed", file,
+            (unsigned)argument(warp, in, lane, 2, 4), message);
+}
+
+static void print(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
+  FOR_EACH_LANE (lane, mask) memset(argument_at(warp, in, lane, 2, 4), 0, 4);
+}
+
+const ptx_external *ptx_external_named(ptx_text name) {
+  static const ptx_external externals[] = {
+      {"cudaGraphSetConditional", set_conditional, 2, 0},
+      {"__assertfail", fail_assertion, 5, 0},
+      {"vprintf", print, 2, 1},
+  };
+  for (size_t i = 0; i < COUNT_OF(externals); i++) {
+    if (text_is(name, externals[i].name)) return &externals[i];
+  }
+  return NULL;
+}
