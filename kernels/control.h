@@ -9,7 +9,7 @@ typedef struct {
   uint64_t predicate; /* A byte, or 0 for a counted loop. */
   uint64_t limit;     /* The trip count, or the most iterations allowed. */
   uint64_t overrun;   /* A uint32 in pinned memory, set if the limit stops a loop whose predicate holds. */
-  uint32_t is_entry;
+  uint64_t is_entry;
 } xrt_loop_step;
 
 typedef struct {

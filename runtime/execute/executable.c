@@ -1,0 +1,202 @@
+#include "runtime/execute/executable.h"
+
+#include <stdlib.h>
+
+#include "runtime/base/options.h"
+#include "runtime/execute/modules.h"
+#include "runtime/thunk/loader.h"
+
+/* The first with switch nodes. */
+enum { CONDITIONAL_DRIVER = 12080 };
+
+typedef struct {
+  xrt_loader loader; /* First, so that thunks' calls find the rest. */
+  xrt_executable *executable;
+  xrt_arena arena;
+  xrt_modules modules;
+  xrt_map shared_memory; /* The sizes allowed so far, by function. */
+} loading;
+
+xrt_status xrt_visit_thunks(const xrt_sequence *sequence, xrt_thunk_visitor *visit, void *state,
+                            xrt_error *error) {
+  for (size_t i = 0; i < sequence->count; i++) {
+    const xrt_thunk *thunk = sequence->thunks[i];
+    for (size_t j = 0; j < thunk->child_count; j++)
+      XRT_TRY(xrt_visit_thunks(&thunk->children[j], visit, state, error));
+    xrt_status status = visit(state, thunk);
+    if (status != XRT_OK) {
+      xrt_thunk_blame(thunk, error);
+      return status;
+    }
+  }
+  return XRT_OK;
+}
+
+xrt_status xrt_load_function(xrt_loader *loader, uint32_t module, const char *name,
+                             CUfunction *out_function) {
+  return xrt_modules_function(&((loading *)loader)->modules, module, name, out_function);
+}
+
+xrt_status xrt_load_shared_memory(xrt_loader *loader, CUfunction function, unsigned size) {
+  if (!size) return XRT_OK;
+  loading *l = (loading *)loader;
+  struct allowance {
+    CUfunction function;
+    unsigned size;
+  } *allowance = XRT_NEW(&l->arena, struct allowance, 1);
+  if (!allowance) return xrt_fail_memory(loader->error);
+  allowance->function = function;
+  size_t address = (uintptr_t)allowance;
+  xrt_bytes key = {(const uint8_t *)&allowance->function, sizeof function};
+  if (!xrt_map_intern(&l->shared_memory, &l->arena, key, &address)) return xrt_fail_memory(loader->error);
+  allowance = xrt_pointer(address);
+  if (size <= allowance->size) return XRT_OK;
+  allowance->size = size;
+  return XRT_CUDA(loader->scope->cuda, loader->error, cuFuncSetAttribute, function,
+                  CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)size);
+}
+
+/* A copy from pageable memory has read its source when the call returns. */
+static xrt_status send(xrt_loader *loader, CUdeviceptr to, xrt_bytes bytes) {
+  if (!bytes.size) return XRT_OK;
+  return XRT_CUDA(loader->scope->cuda, loader->error, cuMemcpyHtoDAsync, to, bytes.data, bytes.size,
+                  loader->stream);
+}
+
+xrt_status xrt_load_upload(xrt_loader *loader, xrt_bytes bytes, CUdeviceptr *out_address) {
+  XRT_TRY(xrt_scope_allocate(loader->scope, XRT_MEMORY_DEVICE, bytes.size, out_address, loader->error));
+  return send(loader, *out_address, bytes);
+}
+
+void xrt_load_workspace(xrt_loader *loader, size_t size) {
+  xrt_executable *executable = ((loading *)loader)->executable;
+  executable->workspace_bytes = XRT_MAX(executable->workspace_bytes, xrt_align_up(size, XRT_FULL_ALIGNMENT));
+}
+
+static xrt_status load_constant(loading *l, const xrt_constant *constant) {
+  xrt_error *error = l->loader.error;
+  const xrt_allocation *allocation = &l->executable->program->allocations[constant->allocation];
+  size_t size = XRT_MAX(allocation->size, constant->content.size), present = 0;
+  CUdeviceptr address;
+  if (!size) return XRT_OK;
+  XRT_TRY(xrt_modules_global(&l->modules, constant->symbol, &address, &present));
+  if (address && present < size) {
+    return xrt_fail(error, XRT_MALFORMED, "constant %s is larger than its variable", constant->symbol);
+  }
+  if (!address && !allocation->is_used) return XRT_OK;
+  if (!address && !constant->content.size) {
+    return xrt_fail(error, XRT_MALFORMED, "the executable has no data for the constant %s", constant->symbol);
+  }
+  if (!address) XRT_TRY(xrt_scope_allocate(l->loader.scope, XRT_MEMORY_DEVICE, size, &address, error));
+  if (constant->allocation) l->executable->bases[constant->allocation] = address;
+  return send(&l->loader, address, constant->content);
+}
+
+static xrt_status load_thunk(void *state, const xrt_thunk *thunk) {
+  loading *l = state;
+  return thunk->kind->load ? thunk->kind->load(&l->loader, thunk, &l->executable->loaded[thunk->index])
+                           : XRT_OK;
+}
+
+static xrt_status load_all(loading *l) {
+  const xrt_program *program = l->executable->program;
+  for (size_t i = 0; i < program->constant_count; i++) XRT_TRY(load_constant(l, &program->constants[i]));
+  return xrt_visit_thunks(&program->root, load_thunk, l, l->loader.error);
+}
+
+static xrt_status load_on_stream(loading *l) {
+  const xrt_driver *cuda = l->loader.scope->cuda;
+  xrt_error *error = l->loader.error;
+  XRT_TRY(xrt_modules_open(&l->modules, l->executable, &l->arena, error));
+  XRT_TRY(XRT_CUDA(cuda, error, cuStreamCreate, &l->loader.stream, CU_STREAM_NON_BLOCKING));
+  xrt_status status = load_all(l);
+  CUresult result = cuda->cuStreamSynchronize(l->loader.stream);
+  if (status == XRT_OK) status = xrt_driver_check(cuda, result, "cuStreamSynchronize", error);
+  (void)cuda->cuStreamDestroy(l->loader.stream);
+  return status;
+}
+
+static xrt_status take_options(xrt_executable *executable, const xrt_executable_options *given,
+                               xrt_error *error) {
+  const xrt_program *program = executable->program;
+  xrt_executable_options *options = &executable->options;
+  XRT_TRY(xrt_options_read(given, options, sizeof *options, error));
+  if (options->mode != XRT_MODE_AUTO && options->mode != XRT_MODE_GRAPH && options->mode != XRT_MODE_STREAM) {
+    return xrt_fail(error, XRT_INVALID_ARGUMENT, "%d is not an xrt_mode", (int)options->mode);
+  }
+  if (options->replica >= program->info.replica_count ||
+      options->partition >= program->info.partition_count) {
+    return xrt_fail(error, XRT_INVALID_ARGUMENT,
+                    "there is no replica %u, partition %u: the program has %u and %u", options->replica,
+                    options->partition, program->info.replica_count, program->info.partition_count);
+  }
+  if (!options->tuning_cache) return XRT_OK;
+  options->tuning_cache = xrt_arena_string(&executable->scope.arena, xrt_bytes_of(options->tuning_cache));
+  return options->tuning_cache ? XRT_OK : xrt_fail_memory(error);
+}
+
+static xrt_status fill(xrt_executable *executable, const xrt_executable_options *options, xrt_error *error) {
+  const xrt_program *program = executable->program;
+  xrt_scope *scope = &executable->scope;
+  if (program->info.missing) return xrt_fail(error, XRT_UNSUPPORTED, "%s", program->info.missing);
+  XRT_TRY(take_options(executable, options, error));
+  bool uses_streams =
+      executable->options.mode == XRT_MODE_STREAM || program->traits & XRT_THUNK_NEEDS_STREAMS;
+  executable->has_conditional_nodes =
+      !uses_streams && scope->device->info.driver_version >= CONDITIONAL_DRIVER &&
+      scope->cuda->cuGraphAddNode_v2 && scope->cuda->cuGraphConditionalHandleCreate;
+  executable->bases = XRT_NEW(&scope->arena, CUdeviceptr, program->allocation_count);
+  executable->loaded = XRT_NEW(&scope->arena, void *, program->thunk_count);
+  if (!executable->bases || !executable->loaded) return xrt_fail_memory(error);
+
+  loading l = {{scope, error, &executable->options, &program->info, NULL, executable->has_conditional_nodes},
+               executable};
+  xrt_visit visit;
+  XRT_TRY(xrt_device_enter(scope->device, &visit, error));
+  xrt_status status = load_on_stream(&l);
+  xrt_device_leave(scope->device, &visit);
+  xrt_arena_free(&l.arena);
+  executable->info.scratch_bytes =
+      program->info.temporary_bytes + executable->workspace_bytes * (uses_streams ? program->lane_count : 1);
+  executable->info.scratch_alignment = XRT_FULL_ALIGNMENT;
+  return status;
+}
+
+xrt_status xrt_executable_create(xrt_device *device, xrt_program *program,
+                                 const xrt_executable_options *options, xrt_executable **out_executable,
+                                 xrt_error *error) {
+  XRT_ENSURE_ERROR(error);
+  XRT_REQUIRE(out_executable, error);
+  *out_executable = NULL;
+  XRT_REQUIRE(device, error);
+  XRT_REQUIRE(program, error);
+  xrt_executable *executable = calloc(1, sizeof *executable);
+  if (!executable) return xrt_fail_memory(error);
+  xrt_retain(&device->references);
+  xrt_retain(&program->references);
+  executable->program = program;
+  xrt_scope_open(&executable->scope, device);
+  xrt_status status = fill(executable, options, error);
+  if (status == XRT_OK) {
+    *out_executable = executable;
+  } else {
+    xrt_executable_destroy(executable);
+  }
+  return status;
+}
+
+void xrt_executable_destroy(xrt_executable *executable) {
+  if (!executable || !xrt_release(&executable->references)) return;
+  xrt_device *device = executable->scope.device;
+  xrt_visit visit;
+  xrt_device_enter_to_release(device, &visit);
+  xrt_scope_close(&executable->scope);
+  xrt_device_leave(device, &visit);
+  xrt_program_destroy(executable->program);
+  xrt_device_destroy(device);
+  free(executable);
+}
+
+const xrt_executable_info *xrt_executable_get_info(const xrt_executable *executable) {
+  return executable ? &executable->info : NULL;
+}

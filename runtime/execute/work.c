@@ -1,0 +1,85 @@
+/* Launches, copies and fills: onto the stream, or to the recorder. */
+#include <sys/random.h>
+
+#include "runtime/execute/context.h"
+
+static xrt_status launch_with_attributes(xrt_run *run, const xrt_launch *launch) {
+  CUlaunchAttribute attributes[2];
+  CUlaunchConfig config = {
+      launch->grid[0],  launch->grid[1],      launch->grid[2], launch->block[0], launch->block[1],
+      launch->block[2], launch->shared_bytes, run->stream,     attributes,       0};
+  if (launch->cluster[0]) {
+    CUlaunchAttribute *cluster = &attributes[config.numAttrs++];
+    cluster->id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    memcpy(&cluster->value.clusterDim, launch->cluster, sizeof launch->cluster);
+  }
+  if (launch->overlaps_previous) {
+    CUlaunchAttribute *overlap = &attributes[config.numAttrs++];
+    overlap->id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    overlap->value.programmaticStreamSerializationAllowed = 1;
+  }
+  return XRT_CUDA(run->cuda, run->error, cuLaunchKernelEx, &config, launch->function, launch->parameters,
+                  NULL);
+}
+
+xrt_status xrt_run_launch(xrt_run *run, const xrt_launch *launch) {
+  if (run->recorder) return xrt_record_launch(run, launch);
+  if (launch->cluster[0] || launch->overlaps_previous) return launch_with_attributes(run, launch);
+  return XRT_CUDA(run->cuda, run->error, cuLaunchKernel, launch->function, launch->grid[0], launch->grid[1],
+                  launch->grid[2], launch->block[0], launch->block[1], launch->block[2], launch->shared_bytes,
+                  run->stream, launch->parameters, NULL);
+}
+
+xrt_status xrt_run_builtin(xrt_run *run, CUfunction function, unsigned blocks, unsigned threads,
+                           const void *argument, size_t size) {
+  void *parameters[] = {(void *)argument};
+  xrt_launch launch = {
+      function, {blocks, 1, 1}, {threads, 1, 1}, .parameters = parameters, .values = {argument, size}};
+  return xrt_run_launch(run, &launch);
+}
+
+xrt_status xrt_run_copy(xrt_run *run, xrt_direction direction, CUdeviceptr to, CUdeviceptr from,
+                        size_t size) {
+  if (size == 0 || to == from) return XRT_OK;
+  if (run->recorder) return xrt_record_copy(run, direction, to, from, size);
+  switch (direction) {
+    case XRT_DEVICE_TO_DEVICE:
+      return XRT_CUDA(run->cuda, run->error, cuMemcpyDtoDAsync, to, from, size, run->stream);
+    case XRT_DEVICE_TO_HOST:
+      return XRT_CUDA(run->cuda, run->error, cuMemcpyDtoHAsync, xrt_pointer(to), from, size, run->stream);
+    case XRT_HOST_TO_DEVICE:
+      return XRT_CUDA(run->cuda, run->error, cuMemcpyHtoDAsync, to, xrt_pointer(from), size, run->stream);
+    default:
+      return XRT_CUDA(run->cuda, run->error, cuMemcpyAsync, to, from, size, run->stream);
+  }
+}
+
+xrt_status xrt_run_fill(xrt_run *run, CUdeviceptr to, uint32_t value, unsigned element_size, size_t count) {
+  if (count == 0) return XRT_OK;
+  if (run->recorder) return xrt_record_fill(run, to, value, element_size, count);
+  if (element_size == 1)
+    return XRT_CUDA(run->cuda, run->error, cuMemsetD8Async, to, (uint8_t)value, count, run->stream);
+  return XRT_CUDA(run->cuda, run->error, cuMemsetD32Async, to, value, count, run->stream);
+}
+
+CUdeviceptr xrt_run_workspace(const xrt_run *run) {
+  const xrt_context *context = xrt_context_of(run);
+  return context->workspace + run->lane * context->executable->workspace_bytes;
+}
+
+/* SplitMix64, from a start that the kernel supplies once. */
+static uint64_t next_random(uint64_t *state) {
+  if (!*state && getrandom(state, sizeof *state, GRND_NONBLOCK) < 0)
+    *state = (uint64_t)xrt_clock_nanoseconds();
+  uint64_t value = *state += 0x9e3779b97f4a7c15;
+  value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
+  value = (value ^ value >> 27) * 0x94d049bb133111eb;
+  return value ^ value >> 31;
+}
+
+uint64_t xrt_run_seed(xrt_run *run) {
+  xrt_context *context = xrt_context_of(run);
+  if (context->options.seed) return context->options.seed;
+  while (!context->seed) context->seed = next_random(&context->random_state);
+  return context->seed;
+}

@@ -1,0 +1,81 @@
+#include "runtime/graph/graph.h"
+
+#include "runtime/execute/context.h"
+#include "runtime/graph/recorder.h"
+
+static xrt_recorder recorder_for(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) {
+  xrt_context *context = xrt_context_of(run);
+  return (xrt_recorder){.graph = &graphs->graphs[step->graph],
+                        .settings = &graphs->settings,
+                        .statistics = &context->statistics,
+                        .context = context->scope.device->context,
+                        .arena = &graphs->arena};
+}
+
+static xrt_status make_pass(xrt_run *run, xrt_recorder *recorder, const xrt_step *step) {
+  run->recorder = recorder;
+  xrt_status status = xrt_record_group(run, &step->group);
+  run->recorder = NULL;
+  return status;
+}
+
+static xrt_status build(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) {
+  xrt_recorder recorder = recorder_for(graphs, run, step);
+  xrt_graph *graph = recorder.graph;
+  XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphCreate, &recorder.target, 0));
+  graph->source = recorder.target;
+  recorder.is_building = true;
+  xrt_status status = make_pass(run, &recorder, step);
+  xrt_arena_free(&recorder.scratch);
+  if (status != XRT_OK || !recorder.node_count) return status;
+  recorder.statistics->graph_builds++;
+  CUgraphExec executable;
+  XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphInstantiateWithFlags, &executable, graph->source, 0));
+  graph->executable = executable;
+  /* CUDA orders the first launch after this. */
+  return XRT_CUDA(run->cuda, run->error, cuGraphUpload, executable, graphs->settings.stream);
+}
+
+static xrt_status update(xrt_graphs *graphs, xrt_run *run, const xrt_step *step, const bool *has_moved) {
+  xrt_recorder recorder = recorder_for(graphs, run, step);
+  recorder.has_moved = has_moved;
+  return make_pass(run, &recorder, step);
+}
+
+/* Builds without `has_moved`. */
+static xrt_status pass_over_all(xrt_graphs *graphs, xrt_run *run, const bool *has_moved) {
+  const xrt_plan *plan = graphs->settings.plan;
+  for (size_t i = 0; i < plan->graph_count; i++) {
+    const xrt_step *step = plan->graphs[i];
+    if (step->is_single && graphs->settings.skips_single) continue;
+    XRT_TRY(has_moved ? update(graphs, run, step, has_moved) : build(graphs, run, step));
+  }
+  return XRT_OK;
+}
+
+xrt_status xrt_graphs_synchronize(xrt_graphs *graphs, xrt_run *run, const xrt_graph_settings *settings,
+                                  const bool *has_moved) {
+  run->is_launching = false;
+  if (graphs->graphs && pass_over_all(graphs, run, has_moved) == XRT_OK) return XRT_OK;
+  /* CUDA refuses some updates, and a donation that starts or stops changes the nodes. */
+  xrt_graphs_destroy(graphs, run->cuda);
+  graphs->settings = *settings;
+  graphs->graphs = XRT_NEW(&graphs->arena, xrt_graph, settings->plan->graph_count);
+  xrt_status status = graphs->graphs ? pass_over_all(graphs, run, NULL) : xrt_fail_memory(run->error);
+  if (status != XRT_OK) xrt_graphs_destroy(graphs, run->cuda);
+  return status;
+}
+
+xrt_status xrt_graphs_refresh(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) {
+  return update(graphs, run, step, NULL);
+}
+
+void xrt_graphs_destroy(xrt_graphs *graphs, const xrt_driver *cuda) {
+  for (size_t i = 0; graphs->graphs && i < graphs->settings.plan->graph_count; i++) {
+    const xrt_graph *graph = &graphs->graphs[i];
+    if (graph->executable) (void)cuda->cuGraphExecDestroy(graph->executable);
+    if (graph->source) (void)cuda->cuGraphDestroy(graph->source);
+  }
+  xrt_arena_free(&graphs->arena);
+  graphs->graphs = NULL;
+}

@@ -1,0 +1,34 @@
+/* A kernel launch, with its parameters laid out once so that a request only stores addresses. */
+#pragma once
+
+#include "runtime/thunk/loader.h"
+#include "thunks/kernel/tensor_map.h"
+
+/* A place in the parameters' values that gets a slice's address, or its tensor map. */
+typedef struct {
+  xrt_slice slice;
+  size_t at;
+  const xrt_tensor_map *map;
+} xrt_patch;
+
+typedef struct {
+  size_t at;
+  xrt_bytes data; /* Its initial value; with no data, zeros of this size. */
+} xrt_parameter;
+
+typedef struct {
+  xrt_patch *pointers, *maps;
+  size_t pointer_count, map_count;
+  xrt_slice *zeroed;
+  size_t zeroed_count;
+  xrt_parameter *parameters;
+  size_t parameter_count, value_bytes;
+  uint32_t module;
+  const char *name;
+  xrt_launch launch; /* All but the function and the parameters. */
+} xrt_kernel;
+
+xrt_status xrt_kernel_load(xrt_loader *loader, const xrt_thunk *thunk, void **out_state);
+xrt_status xrt_kernel_prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const void *loaded,
+                              void **out_state);
+xrt_status xrt_kernel_enqueue(xrt_run *run, const xrt_thunk *thunk);

@@ -1,0 +1,83 @@
+#include "thunks/kernel/kernel.h"
+#include "thunks/memory/fill.h"
+
+typedef struct {
+  xrt_launch launch;
+  uint8_t *values;
+  CUdeviceptr *mapped; /* The address that each tensor map was last made for. */
+} launch_state;
+
+/* The driver reads as many parameters, and as many bytes of each, as the kernel declares. */
+static xrt_status check_parameters(xrt_loader *loader, const xrt_kernel *kernel, CUfunction function) {
+  const xrt_driver *cuda = loader->scope->cuda;
+  size_t offset, size;
+  for (size_t i = 0;
+       cuda->cuFuncGetParamInfo && cuda->cuFuncGetParamInfo(function, i, &offset, &size) == CUDA_SUCCESS;
+       i++) {
+    if (i == kernel->parameter_count || size > kernel->parameters[i].data.size) {
+      return xrt_fail(loader->error, XRT_MALFORMED,
+                      "its arguments do not cover parameter %zu of the kernel %s", i, kernel->name);
+    }
+  }
+  return XRT_OK;
+}
+
+xrt_status xrt_kernel_load(xrt_loader *loader, const xrt_thunk *thunk, void **out_state) {
+  const xrt_kernel *kernel = thunk->data;
+  CUfunction function;
+  XRT_TRY(xrt_load_function(loader, kernel->module, kernel->name, &function));
+  *out_state = function;
+  XRT_TRY(check_parameters(loader, kernel, function));
+  return xrt_load_shared_memory(loader, function, kernel->launch.shared_bytes);
+}
+
+xrt_status xrt_kernel_prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const void *loaded,
+                              void **out_state) {
+  const xrt_kernel *kernel = thunk->data;
+  xrt_arena *arena = &preparer->scope->arena;
+  XRT_THUNK_STATE(preparer, out_state, launch_state, state);
+  size_t alignment = kernel->map_count ? sizeof(CUtensorMap) : 1;
+  uint8_t *room = XRT_NEW(arena, uint8_t, kernel->value_bytes + alignment - 1);
+  void **parameters = XRT_NEW(arena, void *, kernel->parameter_count);
+  state->mapped = XRT_NEW(arena, CUdeviceptr, kernel->map_count);
+  if (!room || !parameters || !state->mapped) return xrt_fail_memory(preparer->error);
+  state->values = room + (-(uintptr_t)room & (alignment - 1));
+  for (size_t i = 0; i < kernel->parameter_count; i++) {
+    xrt_bytes data = kernel->parameters[i].data;
+    parameters[i] = state->values + kernel->parameters[i].at;
+    if (data.data) memcpy(parameters[i], data.data, data.size);
+  }
+  state->launch = kernel->launch;
+  state->launch.function = (CUfunction)loaded;
+  state->launch.parameters = parameters;
+  state->launch.values = (xrt_bytes){state->values, kernel->value_bytes};
+  return XRT_OK;
+}
+
+static __attribute__((noinline)) xrt_status enqueue_extras(xrt_run *run, const xrt_kernel *kernel,
+                                                           launch_state *state) {
+  for (size_t i = 0; i < kernel->map_count; i++) {
+    const xrt_patch *patch = &kernel->maps[i];
+    CUdeviceptr address = xrt_address(run, patch->slice);
+    if (address == state->mapped[i]) continue;
+    state->mapped[i] = 0;
+    XRT_TRY(xrt_tensor_map_encode(run, patch->map, address, (CUtensorMap *)(state->values + patch->at)));
+    state->mapped[i] = address;
+  }
+  for (size_t i = 0; i < kernel->zeroed_count; i++) XRT_TRY(xrt_run_zero(run, kernel->zeroed[i]));
+  return xrt_run_launch(run, &state->launch);
+}
+
+xrt_status xrt_kernel_enqueue(xrt_run *run, const xrt_thunk *thunk) {
+  const xrt_kernel *kernel = thunk->data;
+  launch_state *state = xrt_prepared(run, thunk);
+  const CUdeviceptr *bases = run->bases;
+  uint8_t *values = state->values;
+  for (const xrt_patch *patch = kernel->pointers, *end = patch + kernel->pointer_count; patch < end;
+       patch++) {
+    CUdeviceptr address = bases[patch->slice.allocation] + patch->slice.offset;
+    memcpy(values + patch->at, &address, sizeof address);
+  }
+  if (kernel->map_count | kernel->zeroed_count) return enqueue_extras(run, kernel, state);
+  return xrt_run_launch(run, &state->launch);
+}

@@ -1,0 +1,70 @@
+#include "thunks/memory/copy.h"
+
+#include "proto/copy.pb.h"
+
+xrt_status xrt_decode_copy(xrt_decoder *decoder, xrt_bytes to, xrt_bytes from, int64_t size,
+                           xrt_copy *out_copy) {
+  static const xrt_direction directions[2][2] = {
+      [XRT_MEMORY_DEVICE] = {XRT_DEVICE_TO_DEVICE, XRT_DEVICE_TO_HOST},
+      [XRT_MEMORY_PINNED_HOST] = {XRT_HOST_TO_DEVICE, XRT_HOST_TO_HOST},
+  };
+  out_copy->size = (uint64_t)size;
+  XRT_TRY(xrt_decode_slice(decoder, from, XRT_READ, &out_copy->from));
+  XRT_TRY(xrt_decode_slice(decoder, to, XRT_WRITE, &out_copy->to));
+  XRT_TRY(xrt_decode_require(decoder, out_copy->from, out_copy->size, "the source"));
+  XRT_TRY(xrt_decode_require(decoder, out_copy->to, out_copy->size, "the destination"));
+  out_copy->direction =
+      directions[xrt_decode_memory_of(decoder, out_copy->from)][xrt_decode_memory_of(decoder, out_copy->to)];
+  return xrt_decode_detail(decoder, "%lld bytes", (long long)size);
+}
+
+static xrt_status read_copy(xrt_decoder *decoder, const xla_CopyThunkProto *proto, int64_t instruction,
+                            xrt_thunk *thunk) {
+  XRT_THUNK_DATA(decoder, thunk, xrt_copy, copy);
+  copy->has_event = thunk->stream_id && thunk->kind != &xrt_device_to_device_copy_thunk;
+  if (copy->has_event) XRT_TRY(xrt_decode_event(decoder, XRT_POOL_COPY, (uint64_t)instruction, &copy->event));
+  return xrt_decode_copy(decoder, proto->destination_buffer, proto->source_buffer, proto->mem_size, copy);
+}
+
+static xrt_status decode_on_device(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
+  xla_DeviceToDeviceCopyThunkProto proto = {0};
+  XRT_TRY(XRT_DECODE(decoder, bytes, xla_DeviceToDeviceCopyThunkProto, &proto));
+  return read_copy(decoder, &proto.copy_thunk, 0, thunk);
+}
+
+static xrt_status decode_to_host(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
+  xla_DeviceToHostCopyThunkProto proto = {0};
+  XRT_TRY(XRT_DECODE(decoder, bytes, xla_DeviceToHostCopyThunkProto, &proto));
+  return read_copy(decoder, &proto.copy_thunk, proto.instr_id, thunk);
+}
+
+static xrt_status decode_to_device(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
+  xla_HostToDeviceCopyThunkProto proto = {0};
+  XRT_TRY(XRT_DECODE(decoder, bytes, xla_HostToDeviceCopyThunkProto, &proto));
+  return read_copy(decoder, &proto.copy_thunk, proto.instr_id, thunk);
+}
+
+static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
+  const xrt_copy *copy = thunk->data;
+  XRT_TRY(xrt_run_copy(run, copy->direction, xrt_address(run, copy->to), xrt_address(run, copy->from),
+                       copy->size));
+  return copy->has_event ? xrt_run_record(run, copy->event) : XRT_OK;
+}
+
+/* XLA's base class, which does nothing there either. */
+static xrt_status decode_base(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
+  xla_CopyThunkProto proto = {0};
+  return XRT_DECODE(decoder, bytes, xla_CopyThunkProto, &proto);
+}
+
+static xrt_status enqueue_base(xrt_run *run, const xrt_thunk *thunk) {
+  return XRT_OK;
+}
+
+const xrt_thunk_kind xrt_copy_thunk = {"copy", XRT_THUNK_TRANSPARENT, decode_base, .enqueue = enqueue_base};
+const xrt_thunk_kind xrt_device_to_device_copy_thunk = {"device_to_device_copy", 0, decode_on_device,
+                                                        .enqueue = enqueue};
+const xrt_thunk_kind xrt_device_to_host_copy_thunk = {"device_to_host_copy", 0, decode_to_host,
+                                                      .enqueue = enqueue};
+const xrt_thunk_kind xrt_host_to_device_copy_thunk = {"host_to_device_copy", 0, decode_to_device,
+                                                      .enqueue = enqueue};

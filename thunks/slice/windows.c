@@ -1,0 +1,167 @@
+#include "thunks/slice/windows.h"
+
+#include <stdlib.h>
+
+extern const xrt_builtin xrt_kernels_slice;
+
+/* Past this, staging costs more than it saves over a loop that the host drives. */
+enum { MAX_STAGED_BYTES = 4 << 20 };
+enum { MAX_BLOCKS = 4096 };
+
+typedef struct {
+  CUfunction copy;
+  CUdeviceptr tables[]; /* By window. */
+} loaded_windows;
+
+static xrt_status make_rule(xrt_decoder *decoder, xrt_motion motion, xrt_offset_rule *rule,
+                            uint64_t *out_bits) {
+  if (motion.table.count) {
+    rule->table = (uintptr_t)motion.table.values;
+    rule->last_iteration = (int64_t)motion.table.count - 1;
+    for (size_t i = 0; i < motion.table.count; i++) *out_bits |= xrt_offset_at(rule, i);
+    return XRT_OK;
+  }
+  if (XRT_MIN(motion.first, motion.stride) < -XRT_MAX_BYTES ||
+      XRT_MAX(motion.first, motion.stride) > XRT_MAX_BYTES) {
+    return xrt_malformed(decoder, "a slice's offset or stride is impossible");
+  }
+  rule->first = motion.first;
+  rule->stride = motion.stride;
+  rule->last_iteration = motion.stride ? 2 * XRT_MAX_BYTES / llabs(motion.stride) + 1 : 0;
+  *out_bits =
+      motion.stride ? (uint64_t)(motion.first | motion.stride | rule->largest) : xrt_offset_at(rule, 0);
+  return XRT_OK;
+}
+
+xrt_status xrt_windows_add(xrt_decoder *decoder, xrt_windows *windows, xrt_slice whole, uint64_t size,
+                           xrt_motion motion) {
+  xrt_window *window = XRT_APPEND(decoder->arena, windows->windows, windows->count);
+  if (!window) return xrt_fail_memory(decoder->error);
+  XRT_TRY(xrt_decode_require(decoder, whole, size, "a window"));
+  uint64_t offset_bits = 0;
+  window->whole = whole;
+  window->rule.largest = (int64_t)(whole.size - size);
+  XRT_TRY(make_rule(decoder, motion, &window->rule, &offset_bits));
+  /* As in XLA, a loop that is not there counts as being in its first iteration. */
+  bool moves =
+      window->rule.last_iteration && window->rule.largest && size && motion.reach <= decoder->loop_depth;
+  window->reach = moves ? motion.reach : 0;
+  if (window->reach) return xrt_decode_view(decoder, whole, size, offset_bits, &window->view);
+  window->view =
+      (xrt_slice){whole.offset + xrt_offset_at(&window->rule, 0), size, whole.allocation, whole.type};
+  return XRT_OK;
+}
+
+xrt_status xrt_windows_decode_children(xrt_decoder *decoder, xrt_bytes sequence, xrt_windows *windows) {
+  xrt_slice *views = XRT_NEW(decoder->arena, xrt_slice, windows->count);
+  if (!views) return xrt_fail_memory(decoder->error);
+  for (size_t i = 0; i < windows->count; i++) views[i] = windows->windows[i].view;
+  return xrt_decode_sequence(decoder, sequence, &(xrt_allocation_table){views, windows->count});
+}
+
+/* The moving window that holds the slice, or the count of windows for none. */
+static size_t find_window(const xrt_windows *windows, xrt_slice slice) {
+  size_t i = 0;
+  while (i < windows->count &&
+         !(windows->windows[i].reach && windows->windows[i].view.allocation == slice.allocation))
+    i++;
+  return i;
+}
+
+static xrt_status reserve_staging(xrt_decoder *decoder, xrt_thunk *thunk, xrt_windows *windows) {
+  uint64_t total = 0;
+  for (size_t i = 0; i < windows->count; i++) {
+    if (windows->windows[i].reach) total += XRT_MIN(windows->windows[i].view.size, MAX_STAGED_BYTES + 1);
+  }
+  if (total > MAX_STAGED_BYTES) {
+    thunk->body_reason = "works on moving slices that are too large to copy in each iteration";
+    return XRT_OK;
+  }
+  for (xrt_window *window = windows->windows; window < windows->windows + windows->count; window++) {
+    if (!window->reach) continue;
+    window->is_written = xrt_decode_is_written(decoder, window->view);
+    XRT_TRY(xrt_decode_reserve(decoder, window->view.size, &window->staging));
+    XRT_TRY(xrt_decode_use(decoder, window->whole, XRT_READ));
+  }
+  return XRT_OK;
+}
+
+xrt_status xrt_windows_finish(xrt_decoder *decoder, xrt_thunk *thunk, xrt_windows *windows) {
+  for (size_t i = 0; i < windows->count; i++)
+    thunk->loop_reach = XRT_MAX(thunk->loop_reach, windows->windows[i].reach);
+  const xrt_thunk *only =
+      thunk->child_count && thunk->children->count == 1 ? thunk->children->thunks[0] : NULL;
+  if (only && only->kind == &xrt_device_to_device_copy_thunk) windows->copy = only->data;
+  if (!windows->copy) return reserve_staging(decoder, thunk, windows);
+  windows->copy_to = find_window(windows, windows->copy->to);
+  windows->copy_from = find_window(windows, windows->copy->from);
+  return XRT_OK;
+}
+
+xrt_status xrt_windows_load(xrt_loader *loader, const xrt_thunk *thunk, void **out_state) {
+  const xrt_windows *windows = thunk->data;
+  if (!loader->has_conditional_nodes || !thunk->loop_reach) return XRT_OK;
+  loaded_windows *loaded =
+      xrt_arena_allocate(&loader->scope->arena, 1, sizeof *loaded + windows->count * sizeof(CUdeviceptr));
+  if (!loaded) return xrt_fail_memory(loader->error);
+  *out_state = loaded;
+  for (size_t i = 0; i < windows->count; i++) {
+    const xrt_offset_rule *rule = &windows->windows[i].rule;
+    if (!rule->table || !windows->windows[i].reach) continue;
+    xrt_bytes table = {xrt_pointer(rule->table), (size_t)(rule->last_iteration + 1) * sizeof(int64_t)};
+    XRT_TRY(xrt_load_upload(loader, table, &loaded->tables[i]));
+  }
+  return xrt_builtin_function(loader->scope, &xrt_kernels_slice, "xrt_copy_slice", &loaded->copy,
+                              loader->error);
+}
+
+/* Where a slice is, given the number of the moving window that holds it, if any does. */
+static xrt_slice_end locate(const xrt_run *run, const xrt_thunk *thunk, size_t index, xrt_slice slice) {
+  const xrt_windows *windows = thunk->data;
+  if (index == windows->count) return (xrt_slice_end){xrt_address(run, slice)};
+  const xrt_window *window = &windows->windows[index];
+  const xrt_loop *loop = run->loop;
+  for (uint32_t i = 1; i < window->reach; i++) loop = loop->outer;
+  CUdeviceptr address = xrt_address(run, window->whole) + slice.offset;
+  if (!loop->counter) return (xrt_slice_end){address + xrt_offset_at(&window->rule, loop->iteration)};
+  xrt_slice_end end = {address, loop->counter, window->rule};
+  end.rule.table = ((const loaded_windows *)xrt_loaded(run, thunk))->tables[index];
+  return end;
+}
+
+static xrt_status move(xrt_run *run, const xrt_thunk *thunk, xrt_direction direction, xrt_slice_copy copy) {
+  if (!copy.size || !(copy.to.counter | copy.from.counter)) {
+    return xrt_run_copy(run, direction, copy.to.address, copy.from.address, copy.size);
+  }
+  const loaded_windows *loaded = xrt_loaded(run, thunk);
+  uint64_t block_bytes = XRT_SLICE_THREADS * XRT_SLICE_BYTES_PER_THREAD;
+  unsigned blocks = (unsigned)XRT_MIN((copy.size + block_bytes - 1) / block_bytes, MAX_BLOCKS);
+  return xrt_run_builtin(run, loaded->copy, blocks, XRT_SLICE_THREADS, &copy, sizeof copy);
+}
+
+static xrt_status place_windows(xrt_run *run, const xrt_thunk *thunk, bool is_leaving) {
+  const xrt_windows *windows = thunk->data;
+  for (size_t i = 0; i < windows->count; i++) {
+    const xrt_window *window = &windows->windows[i];
+    if (!window->reach) continue;
+    xrt_slice_end real = locate(run, thunk, i, window->view), staged = {xrt_address(run, window->staging)};
+    xrt_run_place_view(run, window->view, real.counter ? staged.address : real.address);
+    if (!real.counter || (is_leaving && !window->is_written)) continue;
+    xrt_slice_copy copy = {is_leaving ? real : staged, is_leaving ? staged : real, window->view.size};
+    XRT_TRY(move(run, thunk, XRT_DEVICE_TO_DEVICE, copy));
+  }
+  return XRT_OK;
+}
+
+xrt_status xrt_windows_enqueue(xrt_run *run, const xrt_thunk *thunk) {
+  const xrt_windows *windows = thunk->data;
+  const xrt_copy *copy = windows->copy;
+  if (copy) {
+    return move(run, thunk, copy->direction,
+                (xrt_slice_copy){locate(run, thunk, windows->copy_to, copy->to),
+                                 locate(run, thunk, windows->copy_from, copy->from), copy->size});
+  }
+  XRT_TRY(place_windows(run, thunk, false));
+  XRT_TRY(xrt_run_sequence(run, &thunk->children[0]));
+  return xrt_run_is_recording(run) ? place_windows(run, thunk, true) : XRT_OK;
+}
