@@ -98,7 +98,7 @@ void check_values(const double *actual, const double *expected, size_t count, do
 double complex *widened(element_type type, const double *values, size_t count) {
   double complex *result = host_memory(count * sizeof *result);
   for (size_t i = 0; i < count; i++)
-    result[i] = element_is_complex(type) ? CMPLX(values[2 * i], values[2 * i + 1]) : values[i];
+    result[i] = element_is_complex(type) ? __builtin_complex(values[2 * i], values[2 * i + 1]) : values[i];
   return result;
 }
 

@@ -5,7 +5,7 @@
 static double complex load(element_type type, const void *address) {
   double parts[2] = {0, 0};
   elements_load(type, address, 1, 1, parts);
-  return CMPLX(parts[0], parts[1]);
+  return __builtin_complex(parts[0], parts[1]);
 }
 
 cublasStatus_t coefficient_read(const char *name, const void *address, element_type type,

@@ -47,7 +47,7 @@ int factor_cholesky(const factor_operands *operands, double complex *a) {
   for (int i = 0; info == 0 && i < n; i++)
     if (isnan(creal(a[i + (int64_t)i * n]))) info = i + 1;
   for (int64_t i = 0; operands->destroys_other_triangle && i < (int64_t)n * n; i++)
-    if (!is_in_triangle(operands, i % n, i / n)) a[i] = CMPLX(NAN, NAN);
+    if (!is_in_triangle(operands, i % n, i / n)) a[i] = __builtin_complex(NAN, NAN);
   matrix_store_complex(&operands->a, a, n);
   return info;
 }

@@ -60,7 +60,7 @@ static void transform_line(const line_transform *line, double complex *values, i
   for (int64_t i = 0; i < line->length; i++)
     input[i] = (kiss_fft_cpx){(float)creal(values[i * step]), (float)cimag(values[i * step])};
   kiss_fft(line->single, input, output);
-  for (int64_t i = 0; i < line->length; i++) values[i * step] = CMPLX(output[i].r, output[i].i);
+  for (int64_t i = 0; i < line->length; i++) values[i * step] = __builtin_complex(output[i].r, output[i].i);
 }
 
 /* `values` holds the whole batch, `count` in all, and this axis advances by `step`. */
