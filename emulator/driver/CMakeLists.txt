@@ -37,11 +37,5 @@ xrt_add_emulator_library(xrt_emulator
     trace.c
     virtual_memory.c
     work.c
-  LIBRARIES ${CMAKE_DL_LIBS} $<TARGET_NAME_IF_EXISTS:xrt_ptx>
+  LIBRARIES ${CMAKE_DL_LIBS} xrt_ptx
   ALIASES libcuda.so.1 libcuda.so)
-if(NOT TARGET xrt_ptx)
-  foreach(name module_parse module_destroy module_global_count module_global module_bind_globals
-          module_kernel_count module_kernel kernel_describe kernel_prepare kernel_launch)
-    target_link_options(xrt_emulator PRIVATE LINKER:--defsym=ptx_${name}=0)
-  endforeach()
-endif()

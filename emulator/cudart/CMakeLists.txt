@@ -1,0 +1,4 @@
+# As much of the CUDA runtime and of NVML as XLA's plugin needs to start. xrt uses neither.
+xrt_add_emulator_library(xrt_emulator_cudart
+  SOURCES nvml.c runtime.c
+  ALIASES libcudart.so.13 libcudart.so.12 libcudart.so libnvidia-ml.so.1)

@@ -1,0 +1,116 @@
+"""Runs the benchmark's two programs."""
+
+import json
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tests.bench.environment import on_the_emulator
+from tests.support.cases import Case
+from tests.support.command import BUILD
+
+_PJRT_TYPES = {"int32": 4, "uint32": 8, "float16": 10, "float32": 11, "bfloat16": 13}
+_PROCESSES = 5
+_COUNTED_CALLS = 64
+
+
+@dataclass(frozen=True)
+class Workload:
+    case: Case
+    graphs: bool = True
+    buffer_sets: int = 1
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The first four are for one call."""
+
+    instructions: float
+    microseconds: float
+    allocations: float
+    driver_calls: float
+    first_result_ms: float
+    peak_mb: float
+
+
+@dataclass(frozen=True)
+class Runtime:
+    name: str
+    library: Path
+    calls_per_batch: int
+
+    def _arguments(self, case: Case) -> list[str]:
+        if self.name != "xla":
+            return []
+        inputs = case.inputs
+        arrays = [np.asarray(inputs[f"arg{index}"]) for index in range(len(inputs))]
+        described = (f"{_PJRT_TYPES[x.dtype.name]}:{x.nbytes}:{','.join(map(str, x.shape))}" for x in arrays)
+        return [str(self.library), *described]
+
+    def _command(self, workload: Workload, calls: int) -> list[str]:
+        mode = "graphs" if workload.graphs else "streams"
+        words = [
+            BUILD / "tests" / "bin" / f"bench_{self.name}",
+            workload.case.model,
+            mode,
+            workload.buffer_sets,
+            calls,
+        ]
+        return [*map(str, words), *self._arguments(workload.case)]
+
+    def _instructions(self, workload: Workload) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            callgrind = [
+                "valgrind",
+                "-q",
+                "--tool=callgrind",
+                "--instr-atstart=no",
+                f"--callgrind-out-file={folder}/out",
+            ]
+            _run([*callgrind, *self._command(workload, _COUNTED_CALLS)])
+            (total,) = re.findall(r"^totals: (\d+)", Path(folder, "out.1").read_text(), re.MULTILINE)
+        return int(total) / _COUNTED_CALLS
+
+    def _timed_process(self, workload: Workload) -> dict[str, float]:
+        command = self._command(workload, self.calls_per_batch)
+        start = time.monotonic()
+        figures: dict[str, float] = json.loads(_run(command))
+        return {**figures, "first_result": figures["first_result_at"] - start}
+
+    def measure(self, workload: Workload) -> Cost:
+        runs = [self._timed_process(workload) for _ in range(_PROCESSES)]
+        median = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+        return Cost(
+            instructions=self._instructions(workload),
+            microseconds=median["seconds"] * 1e6,
+            allocations=median["allocations"],
+            driver_calls=median["driver_calls"],
+            first_result_ms=median["first_result"] * 1e3,
+            peak_mb=median["peak_kb"] * 1024 / 1e6,
+        )
+
+    def stripped_mb(self) -> float:
+        with tempfile.NamedTemporaryFile() as copy:
+            subprocess.run(["strip", "-o", copy.name, self.library], check=True)
+            return Path(copy.name).stat().st_size / 1e6
+
+
+def _run(command: Sequence[str]) -> str:
+    environment = on_the_emulator(COMPUTE="0")
+    return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def xrt() -> Runtime:
+    return Runtime("xrt", BUILD / "lib" / "libxrt.so", calls_per_batch=128)
+
+
+def xla(jax_folder: Path) -> Runtime:
+    (plugin,) = jax_folder.resolve().glob("lib/*/site-packages/jax_plugins/xla_cuda*/xla_cuda_plugin.so")
+    return Runtime("xla", plugin, calls_per_batch=8)
