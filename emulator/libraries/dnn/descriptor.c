@@ -147,10 +147,10 @@ EMU_EXPORT cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t opaque) {
   descriptor *object = opaque;
   TRY(check_valid(object));
   if (object->is_finalised) return CUDNN_STATUS_SUCCESS;
-  bool is_plan = node_type(object->node) == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
-  REQUIRE(object->handle || !(is_plan || node_type(object->node) == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR),
-          CUDNN_STATUS_BAD_PARAM, "an operation graph or an execution plan needs its handle attribute");
-  TRY(is_plan ? finalise_plan(object) : node_check(object->node));
+  int type = node_type(object->node);
+  REQUIRE(object->handle || !(object->saved_plan || type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR),
+          CUDNN_STATUS_BAD_PARAM, "an operation graph or a saved plan needs its handle attribute");
+  TRY(type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR ? finalise_plan(object) : node_check(object->node));
   object->is_finalised = true;
   return CUDNN_STATUS_SUCCESS;
 }
