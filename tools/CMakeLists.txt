@@ -9,9 +9,6 @@ set_target_properties(xrt_tools PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURR
 target_include_directories(xrt_tools PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include)
 target_link_libraries(xrt_tools PRIVATE xrt_cuda_headers PkgConfig::XRT_TOOLS ${CMAKE_DL_LIBS} m)
 
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/runtime/program)
-  return()
-endif()
 add_executable(xrt_command main.c)
 set_target_properties(xrt_command PROPERTIES OUTPUT_NAME xrt)
 target_link_libraries(xrt_command PRIVATE xrt_tools xrt)
