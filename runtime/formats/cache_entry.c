@@ -9,7 +9,7 @@
 #include "runtime/formats/damage.h"
 #include "runtime/formats/wire.h"
 
-enum { COMPILE_TIME_BYTES = 4, USUAL_RATIO = 4, MIN_CAPACITY = 64 << 10 };
+enum { COMPILE_TIME_BYTES = 4, USUAL_RATIO = 4, HEAD_BYTES = 4 << 10 };
 
 /* A stream need not state its size. Output that overflows the buffer wraps around and is only counted, so
  * that memory is committed only once the size is known to be within the limit. */
@@ -75,11 +75,11 @@ static xrt_status expand_zstd(xrt_bytes input, ring *output, xrt_error *error) {
   return status;
 }
 
-static xrt_status expand(xrt_bytes input, uint64_t capacity, xrt_expansion *expansion, ring *out_ring,
-                         xrt_error *error) {
-  *out_ring = (ring){.capacity = XRT_MAX(capacity, MIN_CAPACITY)};
+/* Stops soon after `limit` bytes. */
+static xrt_status expand(xrt_bytes input, uint64_t capacity, size_t limit, xrt_expansion *expansion,
+                         ring *out_ring, xrt_error *error) {
+  *out_ring = (ring){.capacity = XRT_MAX(capacity, HEAD_BYTES), .limit = limit};
   XRT_TRY(xrt_expansion_allocate(expansion, out_ring->capacity, &out_ring->data, error));
-  out_ring->limit = XRT_MAX(expansion->left, out_ring->capacity);
   return is_zstd(input) ? expand_zstd(input, out_ring, error) : expand_zlib(input, out_ring, error);
 }
 
@@ -89,16 +89,24 @@ static uint64_t likely_size(xrt_bytes input) {
   return stated < ZSTD_CONTENTSIZE_ERROR ? stated : USUAL_RATIO * input.size;
 }
 
-xrt_status xrt_cache_entry_open(xrt_bytes bytes, xrt_expansion *expansion, xrt_bytes *out_content,
-                                xrt_error *error) {
-  ring output;
-  XRT_TRY(expand(bytes, likely_size(bytes), expansion, &output, error));
-  if (output.total > output.capacity) XRT_TRY(expand(bytes, output.total, expansion, &output, error));
-  *out_content = (xrt_bytes){output.data, XRT_MIN(output.total, output.capacity)};
+static xrt_bytes content_of(const ring *output) {
+  xrt_bytes content = {output->data, output->total}, compile_time;
   /* The big-endian compile time starts with a zero, as no executable does. A file that someone compressed
    * by hand lacks it. */
-  xrt_bytes compile_time;
-  if (output.total && output.data[0] == 0)
-    (void)xrt_wire_take(out_content, COMPILE_TIME_BYTES, &compile_time);
+  if (content.size && content.data[0] == 0) (void)xrt_wire_take(&content, COMPILE_TIME_BYTES, &compile_time);
+  return content;
+}
+
+xrt_status xrt_cache_entry_open(xrt_bytes bytes, bool (*is_wanted)(xrt_bytes head), xrt_expansion *expansion,
+                                xrt_bytes *out_content, xrt_error *error) {
+  ring output;
+  XRT_TRY(expand(bytes, HEAD_BYTES, HEAD_BYTES - 1, expansion, &output, error));
+  if (output.total == HEAD_BYTES && is_wanted(content_of(&output))) {
+    XRT_TRY(expand(bytes, likely_size(bytes), expansion->left, expansion, &output, error));
+    /* If that stopped at the limit, this allocation is refused. */
+    if (output.total > output.capacity)
+      XRT_TRY(expand(bytes, output.total, output.total, expansion, &output, error));
+  }
+  *out_content = content_of(&output);
   return XRT_OK;
 }

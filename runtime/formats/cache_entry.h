@@ -4,5 +4,6 @@
 #include "runtime/formats/expansion.h"
 
 bool xrt_cache_entry_matches(xrt_bytes bytes);
-xrt_status xrt_cache_entry_open(xrt_bytes bytes, xrt_expansion *expansion, xrt_bytes *out_content,
-                                xrt_error *error);
+/* Gives only the first few kilobytes if `is_wanted` rejects those. */
+xrt_status xrt_cache_entry_open(xrt_bytes bytes, bool (*is_wanted)(xrt_bytes head), xrt_expansion *expansion,
+                                xrt_bytes *out_content, xrt_error *error);

@@ -14,12 +14,15 @@ enum { HLO_MODULE = 1, ASM_TEXT = 3, BINARY = 4, ALLOCATIONS = 10 };
 enum { CPU_OBJECT_KIND = 5 };
 enum { FIRST_FIELD_TAG = 0x0a };
 
+bool xrt_executable_proto_matches(xrt_bytes bytes) {
+  return xrt_riegeli_matches(bytes) || (bytes.size && bytes.data[0] == FIRST_FIELD_TAG) ||
+         xrt_wire_find_bytes(bytes, ALLOCATIONS).data;
+}
+
 /* Presents a plain message as a split proto of one part, named after what its fields suggest. */
 static xrt_status read_plain(xrt_bytes bytes, bool may_be_wrapper, xrt_arena *arena,
                              xrt_split_proto *out_proto, xrt_error *error) {
-  bool is_xla =
-      (bytes.size && bytes.data[0] == FIRST_FIELD_TAG) || xrt_wire_find_bytes(bytes, ALLOCATIONS).data;
-  if (!is_xla) {
+  if (!xrt_executable_proto_matches(bytes)) {
     return xrt_fail(error, XRT_MALFORMED,
                     "this is not an XLA:GPU executable in any known form; to get one from a JAX "
                     "function, " XRT_COMPILE_REMEDY);

@@ -5,5 +5,6 @@
 #include "runtime/formats/expansion.h"
 #include "runtime/formats/unwrap.h"
 
+bool xrt_executable_proto_matches(xrt_bytes bytes);
 xrt_status xrt_executable_proto_open(xrt_bytes bytes, xrt_expansion *expansion, xrt_container *container,
                                      xrt_error *error);

@@ -8,6 +8,11 @@
 
 enum { MAX_OUTER_WRAPPERS = 4 };
 
+static bool starts_a_layer(xrt_bytes head) {
+  return xrt_ifrt_matches(head) || xrt_pickle_matches(head) || xrt_cache_entry_matches(head) ||
+         xrt_executable_proto_matches(head);
+}
+
 /* The IFRT header is tried first, because its length can imitate the other wrappers' magic numbers. */
 static xrt_status open_layers(xrt_bytes *layer, xrt_expansion *expansion, xrt_container *container,
                               xrt_error *error) {
@@ -23,7 +28,7 @@ static xrt_status open_layers(xrt_bytes *layer, xrt_expansion *expansion, xrt_co
     }
     xrt_bytes content;
     XRT_TRY(is_pickle ? xrt_pickle_open(*layer, &content, error)
-                      : xrt_cache_entry_open(*layer, expansion, &content, error));
+                      : xrt_cache_entry_open(*layer, starts_a_layer, expansion, &content, error));
     *layer = content;
   }
   container->has_ifrt_header = true;

@@ -52,24 +52,26 @@ def zlib_zeros(mebibytes):
 
 
 def zstd_zeros(mebibytes, states_size):
-    header = b"\xc0\x38" + struct.pack("<Q", mebibytes << 20) if states_size else b"\x00\x38"
+    header = b"\xc0\x38" + struct.pack("<Q", (mebibytes << 20) + 1) if states_size else b"\x00\x38"
     run_of_128_kib = struct.pack("<I", 2**17 << 3 | 2)
-    return b"\x28\xb5\x2f\xfd" + header + run_of_128_kib * (8 * mebibytes) + b"\x01\0\0"
+    first_field = b"\x08\0\0\x0a"
+    return b"\x28\xb5\x2f\xfd" + header + first_field + run_of_128_kib * (8 * mebibytes) + b"\x01\0\0"
 
 
 BOMBS = {
-    "zlib": lambda: zlib_zeros(1024),
-    "zstd": lambda: zstd_zeros(16384, states_size=False),
-    "zstd with a size": lambda: zstd_zeros(16384, states_size=True),
+    "zlib": (zlib_zeros(4096), "not an XLA:GPU executable"),
+    "zstd": (zstd_zeros(16384, states_size=False), "expands past the limit"),
+    "zstd with a size": (zstd_zeros(16384, states_size=True), "expands past the limit"),
 }
 
 
 @pytest.mark.parametrize("kind", BOMBS)
 def test_a_decompression_bomb_is_refused_under_a_memory_cap(xrt, tmp_path, kind):
-    (tmp_path / "bomb").write_bytes(BOMBS[kind]())
+    content, words = BOMBS[kind]
+    (tmp_path / "bomb").write_bytes(content)
     # A sanitizer reserves terabytes of address space, so it takes the cap as an option instead.
     if "XRT_SANITIZE:STRING=\n" in (BUILD / "CMakeCache.txt").read_text():
         capped = dataclasses.replace(xrt, launcher=("prlimit", f"--as={128 << 20}"))
     else:
         capped = dataclasses.replace(xrt, environment={"ASAN_OPTIONS": "max_allocation_size_mb=128"})
-    assert "expands past the limit" in failure(capped, "inspect", tmp_path / "bomb")
+    assert words in failure(capped, "inspect", tmp_path / "bomb")

@@ -1,4 +1,5 @@
-#include "runtime/formats/unwrap.h"
+#include "runtime/formats/cache_entry.h"
+#include "runtime/formats/executable_proto.h"
 #include "tests/formats/check.h"
 #include "tests/formats/riegeli_writer.h"
 
@@ -118,6 +119,24 @@ static void a_cache_entry_can_expand_far_more_than_usual(void **state) {
                message);
 }
 
+static void a_cache_entry_stops_at_the_limit(void **state) {
+  xrt_bytes file = as_cache_entry(CODEC_ZLIB, executable(zeros(3 << 20))), content;
+  xrt_arena arena = {0};
+  xrt_expansion expansion = {&arena, 2 << 20, 2 << 20};
+  assert_refused(xrt_cache_entry_open(file, xrt_executable_proto_matches, &expansion, &content, &error),
+                 XRT_MALFORMED, "past the limit of 2 MiB");
+  assert_true(arena.total < 1 << 20);
+  xrt_arena_free(&arena);
+}
+
+static void a_cache_entry_of_any_size_opens(void **state) {
+  for (size_t size = 4070; size < 4100; size++) {
+    xrt_bytes message = executable(noise(size));
+    assert_holds(as_cache_entry(CODEC_ZLIB, message), message);
+    assert_holds(as_cache_entry(CODEC_ZSTD, message), message);
+  }
+}
+
 static void a_file_compressed_by_hand_opens(void **state) {
   xrt_bytes message = executable(noise(100));
   assert_holds(compressed(CODEC_ZSTD, with_options(message)), message);
@@ -219,6 +238,8 @@ int main(void) {
       TEST(a_split_proto_keeps_its_parts_in_order),
       TEST(other_split_protos_are_refused),
       TEST(a_cache_entry_can_expand_far_more_than_usual),
+      TEST(a_cache_entry_stops_at_the_limit),
+      TEST(a_cache_entry_of_any_size_opens),
       TEST(a_file_compressed_by_hand_opens),
       TEST(a_damaged_cache_entry_is_refused),
       TEST(pickles_are_walked_opcode_by_opcode),

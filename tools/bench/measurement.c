@@ -89,11 +89,9 @@ bool measure(const session *opened, const void *const *arrays, measurement_optio
     TRY(time_call(buffers.sets[i], &enqueue_ns, &call_ns));
     if (i == 0) out_result->first_result_ms = process_age_ms();
   }
-  if (!options.calls) {
-    /* The first call on a set of buffers builds its graph, so it is no guide. */
-    TRY(time_call(next_set(&buffers), &enqueue_ns, &call_ns));
-    out_result->calls = at_most(1 + DEFAULT_DURATION_NS / (call_ns + 1), MAX_DEFAULT_CALLS);
-  }
+  /* A set gets a graph of its own when it is seen again. */
+  for (size_t i = 0; i < buffers.count; i++) TRY(time_call(buffers.sets[i], &enqueue_ns, &call_ns));
+  if (!options.calls) out_result->calls = at_most(1 + DEFAULT_DURATION_NS / (call_ns + 1), MAX_DEFAULT_CALLS);
   for (size_t i = at_most(out_result->calls / 5, MAX_WARM_UP_CALLS); i; i--)
     TRY(buffer_set_run(next_set(&buffers)));
   TRY(time_calls(&buffers, out_result) && time_device(&buffers, out_result));
