@@ -47,5 +47,5 @@ def call(
     **attributes: Any,
 ) -> Any:
     """A custom call. None is a token, and a number has the type that NumPy gives it."""
-    fields = {"operands": operands, "results": results, "attributes": _attributes(attributes)}
+    fields: Any = {"operands": operands, "results": results, "attributes": _attributes(attributes)}
     return thunk("custom_call", target_name=target, api_version=version, opaque=opaque, **fields)

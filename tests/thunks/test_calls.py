@@ -135,7 +135,9 @@ def test_errors_reach_the_caller(xrt, mode, handler, attributes, complaint):
 
 def test_an_error_under_capture_reaches_the_caller(xrt):
     program = lone_call(code=np.int32(13), message="no")
-    assert "target failed: no" in program.refusal(xrt, [], "--mode", "graph", *typed("target=Refuse,capturable"))
+    assert "target failed: no" in program.refusal(
+        xrt, [], "--mode", "graph", *typed("target=Refuse,capturable")
+    )
 
 
 def test_a_future_can_succeed(xrt):
@@ -145,7 +147,9 @@ def test_a_future_can_succeed(xrt):
 @pytest.mark.parametrize("option", ["", ",capturable"])
 def test_an_original_handler_gets_buffers_and_opaque(xrt, mode, option):
     program = Executable()
-    program.add(call("a:copy", [program.input("f32[8]")], [program.output("f32[8]")], version=1, opaque=b"32"))
+    program.add(
+        call("a:copy", [program.input("f32[8]")], [program.output("f32[8]")], version=1, opaque=b"32")
+    )
     (result,) = program.run(xrt, [X], "--mode", mode, "--ffi", f"{PLAIN}:a:copy=copy_bytes{option}")
     np.testing.assert_array_equal(result, X)
 
@@ -199,7 +203,10 @@ def test_bad_attributes(xrt):
     for _ in range(17):
         nested = {"inner": nested}
     assert "nest more than 16 deep" in lone_call(**nested).refusal(xrt)
-    for entries, complaint in [([("a", {"str": b""})] * 2, 'two attributes named "a"'), ([("a", {})], "no value")]:
+    for entries, complaint in [
+        ([("a", {"str": b""})] * 2, 'two attributes named "a"'),
+        ([("a", {})], "no value"),
+    ]:
         program = Executable()
         program.add(thunk("custom_call", target_name="NopReturnToken", attributes={"attrs": entries}))
         assert complaint in program.refusal(xrt)

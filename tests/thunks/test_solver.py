@@ -77,7 +77,9 @@ def permutations(pivots, length):
 def test_lu(xrt, case, rows):
     dtype, batch, mode = case
     a = draw(dtype, batch, rows, 5)
-    lu, pivots, info = solve(xrt, mode, "cusolver_getrf_ffi", [a], [a, like("i4", batch, 5), like("i4", batch)])
+    lu, pivots, info = solve(
+        xrt, mode, "cusolver_getrf_ffi", [a], [a, like("i4", batch, 5), like("i4", batch)]
+    )
     assert not info.any()
     product = (np.tril(lu, -1) + np.eye(rows, 5, dtype=dtype)) @ np.triu(lu[:, :5])
     assert_close(product, np.take_along_axis(a, permutations(pivots - 1, rows)[..., None], 1))

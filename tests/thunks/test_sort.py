@@ -163,7 +163,11 @@ def test_scan(xrt, mode, dtype, rows, length):
     is_integer = np.dtype(dtype).kind in "iu"
     array = draw(dtype, rows, length) if is_integer else (draw("i1", rows, length) // 16).astype(dtype)
     program = Executable()
-    x, y, scratch = program.input(shape_of(array)), program.output(shape_of(array)), program.temporary("u8[64]")
+    x, y, scratch = (
+        program.input(shape_of(array)),
+        program.output(shape_of(array)),
+        program.temporary("u8[64]"),
+    )
     if rows == 1:
         slices = {"input_slice": x, "output_slice": y, "scratch_slice": scratch}
         program.add(thunk("cub_scan", type=x.shape.type, num_elements=length, **slices))
