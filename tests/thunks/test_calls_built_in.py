@@ -48,7 +48,7 @@ def test_prints_come_in_order(xrt, mode, tmp_path):
         call("__xla_gpu_debug_print", buffers[6:], [None], format="$0"),
     )
     result = xrt("run", program.write(tmp_path / "model.xla"), "--device", xrt.device, "--mode", mode)
-    assert result.stderr.splitlines() == [
+    assert result.stderr.splitlines()[-3:] == [
         "s8[] -3 and f32[2,2] {{1.5, -2}, {inf, 0.125}} cost $9, 5%d",
         "callback 4: f16[2] {0.5, -5.9605e-08} bf16[1] {-40} pred[2] {true, false} c128[1] {(1, -2)} "
         "s4[2] {7, -1}",

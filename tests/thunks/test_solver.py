@@ -1,10 +1,14 @@
 """jaxlib's linear algebra targets, checked by multiplying their factors back together."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from tests.ffi.calls import call, shape_of
 from tests.support.encode import Executable
+from tests.support.tensors import numbered
 
 TYPES = ["f4", "f8", "c8", "c16"]
 
@@ -32,7 +36,14 @@ def solve(xrt, mode, target, operands, results, **attributes):
     program = Executable()
     inputs = [program.input(shape(array)) for array in operands]
     program.add(call(target, inputs, [program.output(shape(array)) for array in results], **attributes))
-    return program.run(xrt, operands, "--mode", mode)
+    # Safetensors files cannot hold complex128.
+    with tempfile.TemporaryDirectory() as folder:
+        model, before, after = (Path(folder) / name for name in ("model.xla", "in.npz", "out.npz"))
+        np.savez(before, **numbered("arg", operands))
+        files = [program.write(model), "--inputs", before, "--output", after]
+        xrt.output("run", *files, "--device", xrt.device, "--mode", mode)
+        with np.load(after) as outputs:
+            return [outputs[f"out{index}"] for index in range(len(results))]
 
 
 def like(dtype, *shape):
