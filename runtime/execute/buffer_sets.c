@@ -149,11 +149,14 @@ xrt_status xrt_buffer_sets_make_ready(xrt_context *context, xrt_error *error) {
     status = step_down(context, &attempt);
     if (status != XRT_OK) break;
   }
-  run->error = error;
   if (status != XRT_OK) {
     *error = attempt;
-    return status;
+    /* A library that timed out in a capture may still be at work, until its watcher stops it. */
+    run->stream = context->own_stream;
+    (void)xrt_context_notify(context, XRT_WAIT_POLL);
   }
+  run->error = error;
+  XRT_TRY(status);
   memset(set->has_moved, 0, context->program->tensor_count);
   set->is_ready = true;
   return XRT_OK;

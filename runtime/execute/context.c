@@ -6,9 +6,16 @@
 #include "runtime/execute/buffer_checks.h"
 
 typedef struct {
+  xrt_finish_function *finish;
+  void *object;
+} finisher;
+
+typedef struct {
   xrt_preparer preparer; /* First, so that thunks' calls find the rest. */
   xrt_context *context;
   void **prepared;
+  finisher *finishers;
+  size_t finisher_count;
 } preparing;
 
 xrt_scope *xrt_context_scope(xrt_context *context) {
@@ -21,6 +28,14 @@ xrt_status xrt_prepare_watch(xrt_preparer *preparer, xrt_watch_function *watch, 
   if (!added) return xrt_fail_memory(preparer->error);
   *added = (xrt_watcher){watch, object, polls};
   context->has_polling_watcher |= polls;
+  return XRT_OK;
+}
+
+xrt_status xrt_prepare_last(xrt_preparer *preparer, xrt_finish_function *finish, void *object) {
+  preparing *p = (preparing *)preparer;
+  finisher *added = XRT_APPEND(&preparer->scope->arena, p->finishers, p->finisher_count);
+  if (!added) return xrt_fail_memory(preparer->error);
+  *added = (finisher){finish, object};
   return XRT_OK;
 }
 
@@ -39,6 +54,9 @@ static xrt_status prepare_thunks(xrt_context *context, xrt_error *error) {
   if (!p.prepared) return xrt_fail_memory(error);
   context->run.prepared = p.prepared;
   xrt_status status = xrt_visit_thunks(&context->program->root, prepare_thunk, &p, error);
+  for (size_t i = 0; i < p.finisher_count && status == XRT_OK; i++) {
+    status = p.finishers[i].finish(&p.preparer, p.finishers[i].object);
+  }
   CUresult result = scope->cuda->cuStreamSynchronize(context->own_stream);
   return status != XRT_OK ? status : xrt_driver_check(scope->cuda, result, "cuStreamSynchronize", error);
 }
@@ -98,15 +116,10 @@ xrt_status xrt_context_step_down(xrt_context *context, xrt_tier tier, const char
 static xrt_status choose_tier(xrt_context *context, xrt_error *error) {
   const xrt_executable *executable = context->executable;
   const xrt_program *program = context->program;
-  bool needs_streams = program->traits & XRT_THUNK_NEEDS_STREAMS;
-  if (executable->options.mode == XRT_MODE_STREAM || needs_streams) {
+  if (executable->options.mode == XRT_MODE_STREAM) {
     context->tier = XRT_TIER_STREAM;
     context->may_wait_or_allocate =
         program->needs_host || program->traits & (XRT_THUNK_CAPTURED | XRT_THUNK_PREDICATED);
-    if (executable->options.mode != XRT_MODE_STREAM) {
-      context->statistics.fallback =
-          "its sends and receives need real side streams, so it runs without graphs";
-    }
     return xrt_lanes_create(context, error);
   }
   context->plan = &program->plan;

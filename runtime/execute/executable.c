@@ -140,8 +140,7 @@ static xrt_status fill(xrt_executable *executable, const xrt_executable_options 
   xrt_scope *scope = &executable->scope;
   if (program->info.missing) return xrt_fail(error, XRT_UNSUPPORTED, "%s", program->info.missing);
   XRT_TRY(take_options(executable, options, error));
-  bool uses_streams =
-      executable->options.mode == XRT_MODE_STREAM || program->traits & XRT_THUNK_NEEDS_STREAMS;
+  bool uses_streams = executable->options.mode == XRT_MODE_STREAM;
   executable->has_conditional_nodes =
       !uses_streams && scope->device->info.driver_version >= CONDITIONAL_DRIVER &&
       scope->cuda->cuGraphAddNode_v2 && scope->cuda->cuGraphConditionalHandleCreate;

@@ -101,8 +101,8 @@ static xrt_status abandon(xrt_context *context, xrt_status status) {
   xrt_error ignored;
   xrt_error *error = context->run.error;
   context->run.error = &ignored;
-  (void)xrt_context_notify(context, XRT_WAIT_ABANDONED);
   if (context->lanes) (void)xrt_lanes_join(context);
+  (void)xrt_context_notify(context, XRT_WAIT_ABANDONED);
   context->run.error = error;
   return status;
 }

@@ -301,6 +301,9 @@ typedef struct xrt_context_options {
   /* The longest that xrt_execute waits at one place; XRT_FOREVER for no limit. 0 means a minute wherever a
    * peer or the application is involved, and no limit on the device's own work. */
   int64_t timeout_ms;
+  /* How a program with collectives finds its other ranks; set one. See xrt_multi.h. */
+  const struct xrt_unique_id *unique_id;
+  struct ncclComm *communicator;
 } xrt_context_options;
 
 typedef struct xrt_context_statistics {

@@ -24,6 +24,8 @@ typedef struct {
   bool may_have_old_cases;
   size_t xla_allocation_count;
   xrt_frame *frame;
+  int64_t entry_root_id; /* Known once the entry computation has been visited. */
+  size_t hlo_searches;
 
   xrt_map lanes, events, modules, shares, dnn_graphs, missing_texts;
   void **shared;

@@ -22,6 +22,7 @@ static xrt_status visit_module(xrt_decoding *decoding, xrt_arena *arena, const c
     XRT_TRY(XRT_PB_DECODE(arena, module.computations.items[i], xla_HloComputationProto, &computation, error));
     if (is_entry_only ? computation.id != module.entry_computation_id : computation.is_fusion_computation)
       continue;
+    if (is_entry_only) decoding->entry_root_id = computation.root_id;
     for (size_t j = 0; j < computation.instructions.count; j++) {
       xrt_bytes bytes = computation.instructions.items[j];
       if (!has_opcode(bytes, opcode)) continue;

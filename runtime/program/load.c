@@ -33,12 +33,16 @@ static xrt_status make_plan(xrt_decoding *decoding) {
   return xrt_plan_make(program, true, &program->arena, &program->plan, decoding->decoder.error);
 }
 
+static xrt_status read_shardings(xrt_decoding *decoding) {
+  return xrt_shardings_decode(decoding->program, decoding->decoder.error);
+}
+
 static xrt_status decode(xrt_program *program, xrt_bytes file, const xrt_program_options *options,
                          xrt_error *error) {
   static xrt_status (*const steps[])(xrt_decoding *) = {
       xrt_read_target,     xrt_read_allocations, xrt_read_signature, xrt_read_own_module,   xrt_read_thunks,
       xrt_read_constants,  xrt_protect_inputs,   xrt_add_transfers,  xrt_place_temporaries, make_plan,
-      xrt_describe_thunks, xrt_report_missing,
+      xrt_describe_thunks, xrt_report_missing,   read_shardings,
   };
   xrt_decoding decoding = {
       .decoder = {&program->arena, error, &program->info, options->registry},

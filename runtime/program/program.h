@@ -4,6 +4,7 @@
 #include "runtime/base/arena.h"
 #include "runtime/base/references.h"
 #include "runtime/plan/plan.h"
+#include "runtime/sharding/shardings.h"
 #include "runtime/thunk/thunk.h"
 
 enum { XRT_INPUT_ALIGNMENT = 16, XRT_FULL_ALIGNMENT = 256 };
@@ -54,6 +55,7 @@ struct xrt_program {
   xrt_tensor_info *tensors;
   uint32_t *tensor_allocations;
   size_t tensor_count;
+  xrt_shardings shardings;
 
   xrt_allocation *allocations;
   size_t allocation_count;

@@ -59,6 +59,22 @@ xrt_status xrt_decode_use(xrt_decoder *decoder, xrt_slice slice, xrt_access acce
   return XRT_OK;
 }
 
+bool xrt_decode_is_used_since(const xrt_decoder *decoder, const xrt_thunk *earlier, xrt_slice slice) {
+  const xrt_program *program = xrt_decoding_of(decoder)->program;
+  while (allocation_of(decoder, slice)->kind == XRT_ALLOCATION_VIEW)
+    slice = allocation_of(decoder, slice)->whole;
+  for (size_t i = earlier->index + 1; i < program->thunk_count; i++) {
+    for (size_t j = 0; j < program->thunks[i]->use_count; j++) {
+      xrt_slice used = program->thunks[i]->uses[j].slice;
+      if (used.allocation == slice.allocation && used.offset < slice.offset + slice.size &&
+          slice.offset < used.offset + used.size) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 xrt_status xrt_decode_slice(xrt_decoder *decoder, xrt_bytes bytes, xrt_access access, xrt_slice *out_slice) {
   xrt_bytes shape;
   XRT_TRY(xrt_decode_unused_slice(decoder, bytes, out_slice, &shape));

@@ -55,6 +55,11 @@ xrt_memory xrt_decode_memory_of(const xrt_decoder *decoder, xrt_slice slice);
 /* The largest power of two, up to 256, that the slice's address is always a multiple of. */
 uint32_t xrt_decode_alignment_of(const xrt_decoder *decoder, xrt_slice slice);
 
+/* Whether a thunk after `earlier`, up to and including this one, uses any of the slice's bytes. */
+bool xrt_decode_is_used_since(const xrt_decoder *decoder, const xrt_thunk *earlier, xrt_slice slice);
+/* The buffer of the send or receive with this HLO name, if it is an input or output; otherwise absent. */
+xrt_status xrt_decode_lost_buffer(xrt_decoder *decoder, xrt_bytes name, bool is_sent, xrt_slice *out_slice);
+
 /* Sets the thunk's detail. */
 xrt_status xrt_decode_detail(xrt_decoder *decoder, const char *format, ...) XRT_PRINTF(2);
 /* Lists a library, such as "cuBLAS", among those that the program needs. */

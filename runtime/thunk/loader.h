@@ -40,6 +40,10 @@ struct xrt_preparer {
   CUstream stream; /* The runtime waits for it at the end. */
 };
 
+/* Has `finish` called once every thunk is prepared. */
+typedef xrt_status xrt_finish_function(xrt_preparer *preparer, void *object);
+xrt_status xrt_prepare_last(xrt_preparer *preparer, xrt_finish_function *finish, void *object);
+
 /* For a family's public calls, which reach its shared state through xrt_scope_find. */
 xrt_scope *xrt_context_scope(xrt_context *context);
 

@@ -55,10 +55,8 @@ typedef enum {
   XRT_THUNK_LOOP = 1 << 6,
   /* Gives its stream id a meaning of its own. Other thunks are moved to that stream. */
   XRT_THUNK_OWN_STREAM = 1 << 7,
-  /* Can deadlock unless side streams are real, so the whole program runs in stream mode. */
-  XRT_THUNK_NEEDS_STREAMS = 1 << 8,
   /* A control thunk that waits for a predicate when the host drives it. */
-  XRT_THUNK_PREDICATED = 1 << 9,
+  XRT_THUNK_PREDICATED = 1 << 8,
 } xrt_thunk_trait;
 
 typedef struct {

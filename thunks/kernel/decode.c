@@ -1,5 +1,4 @@
 /* The two kernel thunks: one names a kernel of the executable's module, the other brings its own code. */
-#include "proto/kernel.pb.h"
 #include "thunks/kernel/kernel.h"
 #include "thunks/sort/top_k.h"
 
@@ -19,16 +18,6 @@ typedef struct {
   size_t count;
 } arguments;
 
-/* What the two messages have in common. */
-typedef struct {
-  xrt_pb_list slices, tensor_maps;
-  xrt_pb_numbers written, zeroed;
-  xrt_bytes name;
-  const xla_Dim3DProto *grid, *block, *cluster;
-  int64_t shared_bytes;
-  bool use_pdl;
-} common_fields;
-
 static bool read_extent(const xla_Dim3DProto *proto, int64_t widest, int64_t highest, unsigned *out_extent) {
   out_extent[0] = (unsigned)proto->x;
   out_extent[1] = (unsigned)proto->y;
@@ -37,7 +26,7 @@ static bool read_extent(const xla_Dim3DProto *proto, int64_t widest, int64_t hig
          XRT_MAX(proto->y, proto->z) <= highest;
 }
 
-static xrt_status read_launch(xrt_decoder *decoder, const common_fields *fields, xrt_kernel *kernel) {
+xrt_status xrt_kernel_read_launch(xrt_decoder *decoder, const xrt_kernel_fields *fields, xrt_kernel *kernel) {
   xrt_launch *launch = &kernel->launch;
   if (!read_extent(fields->grid, INT32_MAX, MAX_GRID_HEIGHT, launch->grid) ||
       !read_extent(fields->block, MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, launch->block) ||
@@ -56,7 +45,7 @@ static xrt_status read_launch(xrt_decoder *decoder, const common_fields *fields,
                            launch->block[2]);
 }
 
-static xrt_status read_slices(arguments *a, const common_fields *fields, xrt_pb_list shapes) {
+static xrt_status read_slices(arguments *a, const xrt_kernel_fields *fields, xrt_pb_list shapes) {
   xrt_decoder *decoder = a->decoder;
   for (size_t i = 0; i < a->count; i++) {
     xrt_bytes shape;
@@ -77,14 +66,14 @@ static xrt_status read_slices(arguments *a, const common_fields *fields, xrt_pb_
   return XRT_OK;
 }
 
-static xrt_status read_common(xrt_decoder *decoder, const common_fields *fields, xrt_pb_list shapes,
+static xrt_status read_common(xrt_decoder *decoder, const xrt_kernel_fields *fields, xrt_pb_list shapes,
                               xrt_thunk *thunk, arguments *out) {
   XRT_THUNK_DATA(decoder, thunk, xrt_kernel, kernel);
   size_t count = fields->slices.count;
   *out = (arguments){decoder, kernel, XRT_NEW(decoder->arena, xrt_slice, count),
                      XRT_NEW(decoder->arena, const xrt_tensor_map *, count), count};
   if (!out->slices || !out->maps) return xrt_fail_memory(decoder->error);
-  XRT_TRY(read_launch(decoder, fields, kernel));
+  XRT_TRY(xrt_kernel_read_launch(decoder, fields, kernel));
   XRT_TRY(read_slices(out, fields, shapes));
   for (size_t i = 0; i < fields->tensor_maps.count; i++) {
     xrt_tensor_map *map = XRT_NEW(decoder->arena, xrt_tensor_map, 1);
@@ -158,7 +147,7 @@ static xrt_status pack_parameter(arguments *a, xrt_bytes bytes) {
 static xrt_status decode_kernel(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
   xla_KernelThunkProto proto = {0};
   XRT_TRY(XRT_DECODE(decoder, bytes, xla_KernelThunkProto, &proto));
-  common_fields fields = {
+  xrt_kernel_fields fields = {
       .slices = proto.args,
       .tensor_maps = proto.tma_metadata.arg_index_to_tma_info,
       .written = proto.written,
@@ -181,7 +170,7 @@ static xrt_status decode_custom_kernel(xrt_decoder *decoder, xrt_bytes bytes, xr
   const xla_CustomKernelProto *custom = &proto.custom_kernel;
   const xla_KernelLoaderSpecProto *spec = &custom->kernel_spec;
   if (spec->has_in_process_symbol) return xrt_decode_in_process_kernel(decoder, thunk, &proto);
-  common_fields fields = {
+  xrt_kernel_fields fields = {
       .slices = proto.args,
       .tensor_maps = proto.tma_metadata.arg_index_to_tma_info,
       .written = proto.written,

@@ -1,6 +1,7 @@
 /* A kernel launch, with its parameters laid out once so that a request only stores addresses. */
 #pragma once
 
+#include "proto/kernel.pb.h"
 #include "runtime/thunk/loader.h"
 #include "thunks/kernel/tensor_map.h"
 
@@ -27,6 +28,19 @@ typedef struct {
   const char *name;
   xrt_launch launch; /* All but the function and the parameters. */
 } xrt_kernel;
+
+/* What the messages have in common. */
+typedef struct {
+  xrt_pb_list slices, tensor_maps;
+  xrt_pb_numbers written, zeroed;
+  xrt_bytes name;
+  const xla_Dim3DProto *grid, *block, *cluster;
+  int64_t shared_bytes;
+  bool use_pdl;
+} xrt_kernel_fields;
+
+/* Sets the kernel's name and launch, and the thunk's detail. */
+xrt_status xrt_kernel_read_launch(xrt_decoder *decoder, const xrt_kernel_fields *fields, xrt_kernel *kernel);
 
 xrt_status xrt_kernel_load(xrt_loader *loader, const xrt_thunk *thunk, void **out_state);
 xrt_status xrt_kernel_prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const void *loaded,

@@ -92,6 +92,7 @@ bool measure(const session *opened, const void *const *arrays, measurement_optio
   /* A set gets a graph of its own when it is seen again. */
   for (size_t i = 0; i < buffers.count; i++) TRY(time_call(buffers.sets[i], &enqueue_ns, &call_ns));
   if (!options.calls) out_result->calls = at_most(1 + DEFAULT_DURATION_NS / (call_ns + 1), MAX_DEFAULT_CALLS);
+  TRY(launcher_share(&out_result->calls, sizeof out_result->calls));
   for (size_t i = at_most(out_result->calls / 5, MAX_WARM_UP_CALLS); i; i--)
     TRY(buffer_set_run(next_set(&buffers)));
   TRY(time_calls(&buffers, out_result) && time_device(&buffers, out_result));

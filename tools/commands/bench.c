@@ -99,13 +99,15 @@ static bool bench(const void *parsed) {
   const bench_options *options = parsed;
   xrt_program *program;
   TRY(model_load(&options->session.model, &program));
-  signature inputs = input_signature(program);
+  signature inputs = whole_input_signature(program);
   const void **arrays = POOL_NEW(const void *, inputs.count);
   if (options->session.inputs.count) TRY(inputs_read(&options->session.inputs, inputs, arrays));
   session *opened;
   measurement result;
   TRY(session_open(&options->session, program, &opened));
   TRY(measure(opened, arrays, options->measurement, &result));
+  TRY(launcher_leave());
+  if (!launcher_is_first()) return true;
   session_report_fallback(opened);
   (options->wants_json ? print_as_json : print_as_text)(options, xrt_device_get_info(opened->device),
                                                         &result);

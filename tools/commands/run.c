@@ -55,19 +55,19 @@ static bool compute(const run_options *options, xrt_program *program, const void
   TRY(buffer_set_create(opened, arrays, &buffers));
   TRY(buffer_set_run(buffers));
   session_report_fallback(opened);
-  for (size_t i = 0, count = 0; i < buffers->output_count; i++) {
+  for (size_t i = 0, count = 0; i < xrt_program_get_info(program)->output_count; i++) {
     if (!tensor_has_array(xrt_program_get_output(program, i))) continue;
     TRY(buffer_set_read(buffers, i, &results->items[count++].data));
   }
-  return true;
+  return launcher_leave();
 }
 
 static bool run(const void *parsed) {
   const run_options *options = parsed;
   xrt_program *program;
   TRY(model_load(&options->session.model, &program));
-  signature inputs = input_signature(program);
-  array_list results = describe_results(output_signature(program));
+  signature inputs = whole_input_signature(program);
+  array_list results = describe_results(whole_output_signature(program));
   if (options->output) {
     TRY(session_check_output(&options->session, options->output) &&
         array_file_check(options->output, &results));
@@ -75,6 +75,7 @@ static bool run(const void *parsed) {
   const void **arrays = POOL_NEW(const void *, inputs.count);
   TRY(inputs_read(&options->session.inputs, inputs, arrays));
   TRY(compute(options, program, arrays, &results));
+  if (!launcher_is_first()) return true;
   if (options->output) return array_file_write(options->output, &results);
   for (size_t i = 0; i < results.count; i++) print_summary(&results.items[i]);
   return true;

@@ -5,11 +5,11 @@
 
 typedef struct {
   const session *owner;
-  xrt_buffer *inputs, *outputs;
-  size_t input_count, output_count;
+  xrt_team_request *requests; /* For each of its ranks. */
 } buffer_set;
 
-/* Uploads a row-major array for each input, or zeros for NULL. The set and its buffers live in the pool. */
+/* Uploads a whole row-major array for each input, or zeros for NULL. The set and its buffers live in the
+ * pool. */
 bool buffer_set_create(const session *owner, const void *const *arrays, buffer_set **out_set);
 
 bool buffer_set_enqueue(const buffer_set *set);
@@ -17,5 +17,6 @@ bool buffer_set_wait(const buffer_set *set);
 /* Both of those. */
 bool buffer_set_run(const buffer_set *set);
 
-/* Downloads an output as a row-major array in the pool. */
+/* Downloads an output as a whole row-major array in the pool. Under mpirun, only the first process gets it.
+ */
 bool buffer_set_read(const buffer_set *set, size_t index, const void **out_array);

@@ -38,9 +38,13 @@ static void destroy_device(void *device) {
   xrt_device_destroy(device);
 }
 
+void device_adopt(xrt_device *device) {
+  pool_adopt(device, destroy_device);
+}
+
 bool device_open(const xrt_device_options *options, xrt_device **out_device) {
   TRY_XRT(xrt_device_open, options, out_device);
-  pool_adopt(*out_device, destroy_device);
+  device_adopt(*out_device);
   if (xrt_device_get_info(*out_device)->backend == XRT_BACKEND_EMULATOR) {
     report("%srunning on the emulator (CUDA on the CPU)",
            options->backend == XRT_BACKEND_AUTO ? "no GPU was found; " : "");

@@ -4,7 +4,8 @@
 #include "tools/base/output_file.h"
 #include "tools/base/pool.h"
 
-enum { MODE = FIRST_LONG_OPTION, SEED, MAX_ITERATIONS, TUNING_CACHE };
+enum { MODE = FIRST_LONG_OPTION, SEED, MAX_ITERATIONS, TUNING_CACHE, TIMEOUT };
+enum { DEFAULT_PEER_TIMEOUT_MS = 60000, MAX_TIMEOUT_SECONDS = 1000000 };
 
 static const char *const mode_names[] = {
     [XRT_MODE_AUTO] = "auto", [XRT_MODE_GRAPH] = "graph", [XRT_MODE_STREAM] = "stream"};
@@ -17,6 +18,10 @@ static const struct argp_option option_table[] = {
     {"max-iterations", MAX_ITERATIONS, "N", 0, "Fail if a data-dependent loop runs more than N times."},
     {"tuning-cache", TUNING_CACHE, "FILE", 0,
      "Time cuBLASLt's and cuDNN's candidates and keep the winners in FILE."},
+    {"timeout", TIMEOUT, "SECONDS", 0,
+     "Fail if a request, or a wait for the other ranks, takes longer. The default is 60 for several devices, "
+     "and "
+     "no limit for one."},
     {0},
 };
 
@@ -29,6 +34,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
       state->child_inputs[0] = &options->model;
       state->child_inputs[1] = &options->inputs;
       state->child_inputs[2] = &options->device;
+      state->child_inputs[3] = &options->ranks;
       return 0;
     case MODE:
       options->executable.mode = parse_choice(state, "--mode", text, mode_names, COUNT(mode_names));
@@ -42,12 +48,17 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
     case TUNING_CACHE:
       options->executable.tuning_cache = text;
       return 0;
+    case TIMEOUT:
+      options->context.timeout_ms =
+          1000 * (int64_t)parse_number(state, "--timeout", text, 1, MAX_TIMEOUT_SECONDS);
+      return 0;
     default:
       return ARGP_ERR_UNKNOWN;
   }
 }
 
-static const struct argp_child children[] = {{&model_argp}, {&inputs_argp}, {&device_argp}, {0}};
+static const struct argp_child children[] = {
+    {&model_argp}, {&inputs_argp}, {&device_argp}, {&ranks_argp}, {0}};
 const struct argp session_argp = {option_table, parse_option, .children = children};
 
 const char *mode_name(xrt_mode mode) {
@@ -69,20 +80,55 @@ bool session_check_output(const session_options *options, const char *path) {
 
 static void close_session(void *object) {
   session *opened = object;
-  xrt_context_destroy(opened->context);
+  if (!opened->team) xrt_context_destroy(opened->context);
+  xrt_team_destroy(opened->team);
   xrt_executable_destroy(opened->executable);
-  if (opened->stream) xrt_stream_destroy(opened->device, opened->stream);
+  for (size_t i = 0; i < opened->ranks.count && opened->streams[i]; i++) {
+    xrt_stream_destroy(opened->ranks.devices[i], opened->streams[i]);
+  }
+}
+
+static bool open_alone(const session_options *options, session *opened) {
+  TRY_XRT(xrt_executable_create, opened->device, opened->program, &options->executable, &opened->executable);
+  TRY_XRT(xrt_context_create, opened->executable, &options->context, &opened->context);
+  return true;
+}
+
+static bool open_team(const session_options *options, session *opened) {
+  const rank_list *ranks = &opened->ranks;
+  xrt_executable_options executable = options->executable;
+  xrt_context_options context = options->context;
+  uint32_t partition_count = xrt_program_get_info(opened->program)->partition_count;
+  executable.replica = ranks->first / partition_count;
+  executable.partition = ranks->first % partition_count;
+  xrt_unique_id id;
+  if (ranks->process.count > 1 && xrt_program_get_placement(opened->program)->needs_connection) {
+    if (launcher_is_first()) TRY_XRT(xrt_unique_id_create, opened->device, &id);
+    TRY(launcher_share(&id, sizeof id));
+    context.unique_id = &id;
+  }
+  TRY_XRT(xrt_team_create, ranks->devices, ranks->count, opened->program, &executable, &context,
+          &opened->team);
+  opened->context = xrt_team_get_context(opened->team, 0);
+  return true;
 }
 
 bool session_open(const session_options *options, xrt_program *program, session **out_session) {
   if (options->executable.tuning_cache) TRY(check_is_not_read(options, options->executable.tuning_cache));
   session *opened = POOL_NEW(session, 1);
   opened->program = program;
-  TRY(device_open(&options->device, &opened->device));
+  bool is_alone = xrt_program_get_placement(program)->rank_count == 1;
+  opened->timeout_ms = options->context.timeout_ms;
+  if (!opened->timeout_ms) opened->timeout_ms = is_alone ? XRT_FOREVER : DEFAULT_PEER_TIMEOUT_MS;
+  TRY(ranks_open(&options->ranks, &options->device, program, opened->timeout_ms, &opened->ranks));
+  opened->device = opened->ranks.devices[0];
+  opened->streams = POOL_NEW(xrt_stream, opened->ranks.count);
   pool_adopt(opened, close_session);
-  TRY_XRT(xrt_executable_create, opened->device, program, &options->executable, &opened->executable);
-  TRY_XRT(xrt_context_create, opened->executable, &options->context, &opened->context);
-  TRY_XRT(xrt_stream_create, opened->device, &opened->stream);
+  for (size_t i = 0; i < opened->ranks.count; i++) {
+    TRY_XRT(xrt_stream_create, opened->ranks.devices[i], &opened->streams[i]);
+  }
+  opened->stream = opened->streams[0];
+  TRY(is_alone ? open_alone(options, opened) : open_team(options, opened));
   *out_session = opened;
   return true;
 }

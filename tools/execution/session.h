@@ -1,14 +1,16 @@
-/* A program made ready to run on one device, and the options that `run` and `bench` share. */
+/* A program made ready to run on this process's devices, and the options that `run` and `bench` share. */
 #pragma once
 
 #include "tools/execution/device.h"
 #include "tools/execution/inputs.h"
 #include "tools/execution/model.h"
+#include "tools/ranks/ranks.h"
 
 typedef struct {
   model_options model;
   input_options inputs;
   xrt_device_options device;
+  rank_options ranks;
   xrt_executable_options executable;
   xrt_context_options context;
 } session_options;
@@ -18,8 +20,13 @@ extern const struct argp session_argp;
 
 typedef struct {
   xrt_program *program;
+  rank_list ranks;
+  xrt_stream *streams;        /* For each of those. */
+  xrt_executable *executable; /* Of a program for one device; any other has a team. */
+  xrt_team *team;
+  int64_t timeout_ms; /* For a request. */
+  /* The first rank's. */
   xrt_device *device;
-  xrt_executable *executable;
   xrt_context *context;
   xrt_stream stream;
 } session;

@@ -1,0 +1,12 @@
+/* A program's devices, and the sharding of each input and output. */
+#pragma once
+
+#include <xrt_multi.h>
+
+typedef struct {
+  xrt_placement placement;
+  xrt_sharding *inputs, *outputs;
+} xrt_shardings;
+
+/* For a program whose signature and libraries are known. */
+xrt_status xrt_shardings_decode(xrt_program *program, xrt_error *error);

@@ -1,0 +1,48 @@
+/* A stored case on the emulator's devices, with the buffers of each rank. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+/* After the headers that it needs. */
+#include <cmocka.h>
+#include <xrt_files.h>
+#include <xrt_multi.h>
+
+enum { MAX_RANKS = 4, MAX_ARRAYS = 32, PATIENT_MS = 60000 };
+
+typedef struct {
+  xrt_program *program;
+  xrt_safetensors *inputs, *expected;
+  uint32_t count;
+  xrt_device *devices[MAX_RANKS];
+  xrt_team_request requests[MAX_RANKS];
+  xrt_buffer input_buffers[MAX_RANKS][MAX_ARRAYS], output_buffers[MAX_RANKS][MAX_ARRAYS];
+} ranks;
+
+/* Calls a function of libxrt with these arguments and an error, and expects it to succeed. */
+#define MUST(function, ...)                                                       \
+  do {                                                                            \
+    xrt_error error_;                                                             \
+    if (function(__VA_ARGS__, &error_) != XRT_OK) fail_msg("%s", error_.message); \
+  } while (0)
+
+/* The same for one that must fail with this status, and with `text` in its message. */
+#define MUST_FAIL(status, text, function, ...)                             \
+  do {                                                                     \
+    xrt_error error_ = {0};                                                \
+    assert_failure(function(__VA_ARGS__, &error_), &error_, status, text); \
+  } while (0)
+
+void assert_failure(xrt_status actual, const xrt_error *error, xrt_status status, const char *text);
+
+/* Takes a name such as "0.10.2/all_reduce". */
+void ranks_open(const char *name, ranks *out_ranks);
+void ranks_close(ranks *opened);
+
+/* For a linear program on f32, scaled inputs give results scaled alike. */
+void ranks_upload(const ranks *opened, float scale);
+void ranks_assert_results(const ranks *opened, uint32_t rank, float scale);
+
+xrt_status rank_execute(const ranks *opened, uint32_t rank, xrt_context *context, xrt_error *error);

@@ -1,0 +1,131 @@
+/* Several GPUs in one process. */
+#include "tests/multi/ranks.h"
+
+enum { IMPATIENT_MS = 100 };
+
+typedef struct {
+  const char *name;
+  xrt_mode mode;
+  const char *collective; /* How a message names the first. */
+} scenario;
+
+static xrt_team *make_team(const ranks *opened, xrt_mode mode) {
+  xrt_executable_options options = {sizeof options, mode};
+  xrt_team *team = NULL;
+  MUST(xrt_team_create, opened->devices, opened->count, opened->program, &options, NULL, &team);
+  return team;
+}
+
+static void assert_runs(const ranks *opened, xrt_team *team, float scale) {
+  ranks_upload(opened, scale);
+  MUST(xrt_team_execute, team, opened->requests, opened->count);
+  MUST(xrt_team_wait, team, PATIENT_MS);
+  for (uint32_t rank = 0; rank < opened->count; rank++) ranks_assert_results(opened, rank, scale);
+}
+
+/* With a stale counter, a kernel on peer memory would not wait, and would sum an earlier request's data. */
+static void consecutive_requests(void **state) {
+  const scenario *given = *state;
+  ranks opened;
+  ranks_open(given->name, &opened);
+  xrt_team *team = make_team(&opened, given->mode);
+  for (int i = 0; i < 4; i++) assert_runs(&opened, team, (float)(1 << i));
+  for (int i = 0; i < 3; i++) MUST(xrt_team_execute, team, opened.requests, opened.count);
+  assert_runs(&opened, team, 1);
+  const xrt_context_statistics *counts = xrt_context_get_statistics(xrt_team_get_context(team, 1));
+  assert_int_equal(counts->graph_launches, given->mode == XRT_MODE_GRAPH ? counts->executions : 0);
+  assert_int_equal(counts->graph_builds, given->mode == XRT_MODE_GRAPH);
+  xrt_team_destroy(team);
+  ranks_close(&opened);
+}
+
+static void late_rank(void **state) {
+  const scenario *given = *state;
+  ranks opened;
+  ranks_open(given->name, &opened);
+  xrt_team *team = make_team(&opened, given->mode);
+  assert_runs(&opened, team, 1);
+  xrt_context *early = xrt_team_get_context(team, 0), *late = xrt_team_get_context(team, 3);
+  MUST(rank_execute, &opened, 0, early);
+  MUST_FAIL(XRT_TIMEOUT, given->collective, xrt_wait, early, IMPATIENT_MS);
+  MUST_FAIL(XRT_ABORTED, "make the context anew", rank_execute, &opened, 0, early);
+  /* Whatever the first rank wrote as it gave up, the late one must not take it for a result. */
+  xrt_status status = rank_execute(&opened, 3, late, NULL);
+  assert_int_equal(status == XRT_OK ? xrt_wait(late, IMPATIENT_MS, NULL) : status, XRT_TIMEOUT);
+  MUST(xrt_team_reconnect, team, NULL);
+  assert_runs(&opened, team, 2);
+  xrt_team_destroy(team);
+  ranks_close(&opened);
+}
+
+static void refused_buffers_leave_the_ranks_in_step(void **state) {
+  (void)state;
+  ranks opened;
+  ranks_open("0.10.2/all_reduce", &opened);
+  xrt_team *team = make_team(&opened, XRT_MODE_AUTO);
+  opened.input_buffers[2][0].size--;
+  MUST_FAIL(XRT_INVALID_ARGUMENT, "rank 2", xrt_team_execute, team, opened.requests, opened.count);
+  MUST_FAIL(XRT_INVALID_ARGUMENT, "3 requests", xrt_team_execute, team, opened.requests, 3);
+  opened.input_buffers[2][0].size++;
+  assert_runs(&opened, team, 1);
+  xrt_team_destroy(team);
+  ranks_close(&opened);
+}
+
+static void ranks_that_never_come(void **state) {
+  (void)state;
+  ranks opened;
+  ranks_open("0.10.2/all_reduce", &opened);
+  xrt_team *team = NULL;
+  xrt_unique_id id;
+  MUST_FAIL(XRT_INVALID_ARGUMENT, "set unique_id", xrt_team_create, opened.devices, 2, opened.program, NULL,
+            NULL, &team);
+  xrt_executable_options last = {sizeof last, .partition = 3};
+  MUST_FAIL(XRT_INVALID_ARGUMENT, "do not fit", xrt_team_create, opened.devices, 2, opened.program, &last,
+            NULL, &team);
+  MUST(xrt_unique_id_create, opened.devices[0], &id);
+  xrt_context_options options = {sizeof options, .timeout_ms = IMPATIENT_MS, .unique_id = &id};
+  MUST_FAIL(XRT_TIMEOUT, "connecting for all_reduce", xrt_team_create, opened.devices, 3, opened.program,
+            NULL, &options, &team);
+  assert_null(team);
+  ranks_close(&opened);
+}
+
+static void shardings_are_described(void **state) {
+  (void)state;
+  ranks opened;
+  ranks_open("0.12.1/mesh_2x2", &opened);
+  const xrt_sharding *sharding = xrt_program_get_output_sharding(opened.program, 0);
+  assert_int_equal(sharding->whole->dimensions[1], 2 * sharding->part->dimensions[1]);
+  assert_int_equal(sharding->split_count, 2);
+  assert_int_equal(sharding->splits[1].dimension, 1);
+  assert_string_equal(sharding->mesh->axis_names[sharding->splits[1].axis], "y");
+  assert_null(xrt_program_get_input_sharding(opened.program, 1));
+  MUST_FAIL(XRT_INVALID_ARGUMENT, "no rank 4", xrt_sharding_split, sharding, 4, NULL, NULL);
+  ranks_close(&opened);
+}
+
+#define IN_MODE(test, name, mode, collective)                      \
+  {                                                                \
+#test " " name " " #mode, test, .initial_state = &(scenario) { \
+      name, XRT_MODE_##mode, collective                            \
+    }                                                              \
+  }
+#define SCENARIO(test, name, collective) \
+  IN_MODE(test, name, STREAM, collective), IN_MODE(test, name, GRAPH, collective)
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      SCENARIO(consecutive_requests, "0.9.2/reduce_scatter", NULL),
+      SCENARIO(consecutive_requests, "0.11.2/peer_all_reduce", NULL),
+      SCENARIO(consecutive_requests, "0.12.1/peer_all_reduce", NULL),
+      SCENARIO(late_rank, "0.9.2/reduce_scatter", "(reduce_scatter "),
+      SCENARIO(late_rank, "0.10.2/all_reduce", "thunk 2 (all_reduce "),
+      SCENARIO(late_rank, "0.11.2/peer_all_reduce", "(collective_kernel "),
+      SCENARIO(late_rank, "0.12.1/peer_all_reduce", "(collective_kernel "),
+      cmocka_unit_test(refused_buffers_leave_the_ranks_in_step),
+      cmocka_unit_test(ranks_that_never_come),
+      cmocka_unit_test(shardings_are_described),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

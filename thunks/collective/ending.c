@@ -1,0 +1,64 @@
+#include "thunks/collective/ending.h"
+
+#include <stdlib.h>
+
+typedef struct {
+  xrt_device *device;
+  const xrt_nccl *nccl;
+  ncclResult_t (*end)(ncclComm_t);
+  ncclComm_t *communicators;
+  size_t count;
+} job;
+
+/* As a group, because ending one communicator can wait for a kernel of another. */
+static void end_all(const job *given) {
+  xrt_visit visit;
+  xrt_device_enter_to_release(given->device, &visit);
+  (void)given->nccl->ncclGroupStart();
+  for (size_t i = given->count; i-- > 0;) {
+    if (given->communicators[i]) (void)given->end(given->communicators[i]);
+  }
+  (void)given->nccl->ncclGroupEnd();
+  xrt_device_leave(given->device, &visit);
+}
+
+static void *work(void *object) {
+  job *own = object;
+  end_all(own);
+  xrt_device_destroy(own->device);
+  free(own);
+  return NULL;
+}
+
+static bool hand_over(const job *given, pthread_t *out_thread) {
+  size_t size = given->count * sizeof *given->communicators;
+  job *copy = malloc(sizeof *copy + size);
+  if (!copy) return false;
+  *copy = *given;
+  copy->communicators = memcpy(copy + 1, given->communicators, size);
+  xrt_retain(&given->device->references);
+  if (pthread_create(out_thread, NULL, work, copy) == 0) return true;
+  xrt_device_destroy(given->device);
+  free(copy);
+  return false;
+}
+
+xrt_ending xrt_ending_start(xrt_device *device, const xrt_nccl *nccl, ncclResult_t (*end)(ncclComm_t),
+                            ncclComm_t *communicators, size_t count) {
+  xrt_ending ending = {0};
+  if (!communicators[0]) return ending; /* The others are split from the first. */
+  job given = {device, nccl, end, communicators, count};
+  ending.is_running = hand_over(&given, &ending.thread);
+  if (!ending.is_running) end_all(&given);
+  memset(communicators, 0, count * sizeof *communicators);
+  return ending;
+}
+
+void xrt_ending_await(xrt_ending ending, xrt_deadline deadline) {
+  for (int64_t start = xrt_clock_nanoseconds(); ending.is_running; xrt_clock_pause(start)) {
+    if (pthread_tryjoin_np(ending.thread, NULL) == 0) return;
+    if (!xrt_deadline_has_passed(deadline)) continue;
+    pthread_detach(ending.thread);
+    return;
+  }
+}
