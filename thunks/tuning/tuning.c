@@ -81,7 +81,7 @@ static xrt_status measure(xrt_loader *loader, const xrt_problem *problem, xrt_wi
                           xrt_error *error) {
   xrt_scope scope;
   xrt_scope_open(&scope, loader->scope->device);
-  bench self = {problem, scope.cuda, {.stream = loader->stream, .error = error}};
+  bench self = {problem, scope.cuda, {.stream = loader->stream, .scope = &scope, .error = error}};
   xrt_status status = set_up(&scope, &self);
   if (status == XRT_OK) status = race(&self, out_winner);
   /* After a failure, work on the buffers may still be queued. */

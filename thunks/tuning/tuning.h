@@ -14,6 +14,7 @@ void xrt_problem_name_add(xrt_problem_name *name, const char *format, ...) XRT_P
 typedef struct {
   const CUdeviceptr *addresses; /* Of the problem's buffers; 0 for an empty one. */
   CUstream stream;
+  xrt_scope *scope; /* For more memory. It closes when the last candidate has been timed. */
   xrt_error *error;
 } xrt_trial;
 
