@@ -21,6 +21,17 @@ ptx_product ptx_take_product(ptx_decoder *d) {
   return product;
 }
 
+static bool is_accumulator_for(ptx_type type, ptx_type factor) {
+  if (factor == TYPE_F64) return type == TYPE_F64;
+  return type_is_float(factor) ? type == TYPE_F32 || type == TYPE_F16 : type == TYPE_S32;
+}
+
+bool ptx_types_multiply(const ptx_product *p) {
+  return is_accumulator_for(p->d, p->a) && is_accumulator_for(p->c, p->b) && is_accumulator_for(p->d, p->b) &&
+         type_bits(p->a) == type_bits(p->b) && !type_is_pair(p->a) &&
+         (type_bits(p->a) <= 32 || p->a == TYPE_F64);
+}
+
 HOT void ptx_unpack(const u32 words[WARP_SIZE], ptx_type type, unsigned index, float out[WARP_SIZE]) {
   const unsigned bits = type_bits(type), shift = index * bits, above = 32 - bits - shift;
   if (type == TYPE_TF32 || type == TYPE_BF16) {

@@ -20,6 +20,11 @@ typedef struct {
 /* Takes .mMnNkK and .satfinite. */
 ptx_product ptx_take_product(ptx_decoder *d);
 
+bool ptx_types_multiply(const ptx_product *product);
+
+/* Of 8 x 8 elements of 16 bits, in place. */
+void ptx_transpose(void *matrix);
+
 /* Converts element `index` of 32 packed words. TF32 drops its low bits, as the tensor cores do. */
 void ptx_unpack(const u32 words[WARP_SIZE], ptx_type type, unsigned index, float out[WARP_SIZE]);
 /* `fragments` are the registers of A, in order. */

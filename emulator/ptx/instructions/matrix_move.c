@@ -5,7 +5,7 @@
 
 enum { SIDE = 8, ROW_BYTES = 16 };
 
-static ALWAYS_INLINE void transpose(void *matrix) {
+HOT void ptx_transpose(void *matrix) {
   uint16_t from[SIDE * SIDE], to[SIDE * SIDE];
   memcpy(from, matrix, sizeof from);
   /* Three perfect shuffles swap the halves of a 6-bit index. */
@@ -31,7 +31,7 @@ HOT static void load_matrices(ptx_warp *warp, const ptx_instruction *in, uint32_
   for (size_t i = 0; i < in->list_count; i++) {
     uint8_t *matrix = lanes_of(warp, in->list[i]);
     for (size_t row = 0; row < SIDE; row++) memcpy(matrix + row * ROW_BYTES, rows[i * SIDE + row], ROW_BYTES);
-    if (in->flags) transpose(matrix);
+    if (in->flags) ptx_transpose(matrix);
   }
 }
 
@@ -40,14 +40,14 @@ HOT static void store_matrices(ptx_warp *warp, const ptx_instruction *in, uint32
   locate_rows(warp, in, mask, PTX_ACCESS_WRITE, rows);
   for (size_t i = 0; i < in->list_count; i++) {
     memcpy(matrix, lanes_of(warp, in->list[i]), sizeof matrix);
-    if (in->flags) transpose(matrix);
+    if (in->flags) ptx_transpose(matrix);
     for (size_t row = 0; row < SIDE; row++) memcpy(rows[i * SIDE + row], matrix + row * ROW_BYTES, ROW_BYTES);
   }
 }
 
 static void move_matrix(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
   require_whole_warp(warp, mask);
-  transpose(
+  ptx_transpose(
       memmove(lanes_of(warp, in->operands[0]), lanes_of(warp, in->operands[1]), (size_t)SIDE * ROW_BYTES));
 }
 

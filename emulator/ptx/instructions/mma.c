@@ -57,11 +57,6 @@ static size_t fragment_length(ptx_decoder *d, unsigned elements, ptx_type type) 
   return bits / WARP_SIZE / register_bits;
 }
 
-static bool is_accumulator_for(ptx_type type, ptx_type factor) {
-  if (factor == TYPE_F64) return type == TYPE_F64;
-  return type_is_float(factor) ? type == TYPE_F32 || type == TYPE_F16 : type == TYPE_S32;
-}
-
 static void decode_mma(ptx_decoder *d, int variant) {
   ptx_require(d, ptx_accept(d, "row") && ptx_accept(d, "col"));
   mma_form *form = ptx_keep(d, sizeof *form);
@@ -70,8 +65,7 @@ static void decode_mma(ptx_decoder *d, int variant) {
   ptx_type *const types[] = {&p->d, &p->a, &p->b, &p->c};
   for (size_t i = 0; i < COUNT_OF(types); i++) *types[i] = ptx_take_type(d);
   ptx_require(d, (p->m == TILE_ROWS || (p->m == 8 && p->d != TYPE_F32)) && p->n == TILE_COLUMNS);
-  ptx_require(d, is_accumulator_for(p->d, p->a) && is_accumulator_for(p->c, p->b) &&
-                     type_bits(p->a) == type_bits(p->b));
+  ptx_require(d, ptx_types_multiply(p));
   ptx_instruction in = {p->a == TYPE_F64 || p->a == TYPE_B1 ? multiply_words : multiply, .detail = form};
   ptx_require(d, p->k <= MAX_DEPTH || p->a == TYPE_B1);
   if (p->a == TYPE_B1) in.flags = ptx_accept(d, "popc") && ptx_choose(d, "and xor");

@@ -16,8 +16,9 @@ enum {
 
 #define WORTH_A_THREAD_SECONDS 300e-6
 #define DEFAULT_PATIENCE_SECONDS 10.0
-#define CROWDED_SECONDS 0.02 /* of polling, after which a block that has not started may be what is awaited \
-                              */
+#define CROWDED_SECONDS                                                               \
+  0.02 /* of polling, after which a block that has not started may be what is awaited \
+        */
 
 typedef struct grid_run grid_run;
 

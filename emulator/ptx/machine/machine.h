@@ -18,9 +18,9 @@
 #else
 #define FOR_ALL_LANES(lane) _Pragma("GCC ivdep") for (unsigned lane = 0; (lane) < WARP_SIZE; (lane)++)
 #endif
-#define FOR_EACH_LANE(lane, mask)                                                                 \
-  for (uint32_t lanes_left = (mask), lane; lanes_left && ((lane) = first_lane(lanes_left), true); \
-       lanes_left &= lanes_left - 1)
+#define FOR_EACH_LANE(lane, mask)                                                                    \
+  for (uint32_t lane##_left = (mask), lane; lane##_left && ((lane) = first_lane(lane##_left), true); \
+       lane##_left &= lane##_left - 1)
 
 enum {
   BARRIER_COUNT = 16,
