@@ -17,6 +17,12 @@ describe() {
     --no-corpus-path --no-comp-dir-path --short-locs --no-architecture --no-elf-needed --type-id-style hash "$LIBRARY"
 }
 
+# abidiff's allowance for structs that grow also hides members that are swapped or change type.
+members() {
+  awk -F"'" '/<class-decl/ { owner = $2 } /<data-member/ { offset = $4; getline; print owner, $2, offset, $4 }' "$1" |
+    sort -u
+}
+
 exported=$(nm --dynamic --defined-only "$LIBRARY" | awk '$2 != "A" { print $3 }')
 ! grep -Ev '^xrt_\w+@@?XRT_' <<<"$exported" || fail "those symbols are not versioned xrt_ symbols"
 declared=$(cat runtime/include/*.h | grep -Pzo '\nXRT_API[^(;]*\(' | grep -Pao '\w+(?=\()' | sort -u)
@@ -27,7 +33,9 @@ if [[ $ACTION == record ]]; then
   describe >"$RELEASED"
 else
   describe >"$LIBRARY.abi"
-  abidiff --no-added-syms --suppressions tests/abi/allowed.abignore "$RELEASED" "$LIBRARY.abi" ||
+  if ! abidiff --no-added-syms --suppressions tests/abi/allowed.abignore "$RELEASED" "$LIBRARY.abi" ||
+    comm -23 <(members "$RELEASED") <(members "$LIBRARY.abi") | sed 's/^/member moved or changed: /' | grep .; then
     fail "this breaks programs built for the released library. With a new soname, run: make abi-record"
+  fi
   echo "abi: compatible with $RELEASED"
 fi
