@@ -26,6 +26,10 @@ _KEEP_PTX: dict[str, Any] = (
 )
 _RUNNABLE_ANYWHERE = {"xla_gpu_experimental_aot_compiled_thunks": True, **_KEEP_PTX}
 
+# JAX 0.12 would turn closed-over arrays into extra parameters, which a case's inputs lack.
+if "jax_embedded_constants_max_bytes" in jax.config.values:
+    jax.config.update("jax_embedded_constants_max_bytes", 2**40)
+
 
 def use_only_the_cpu() -> None:
     """Keeps JAX from looking for a GPU. Call it before anything is computed."""

@@ -136,7 +136,8 @@ check_compiled() {
 
 # Adds a row to $WORK/latency: the name, then microseconds for JAX, JAX tuned, xrt and the bare graph.
 compare_latency() {
-  local folder=$WORK/timed jax_times own floor
+  local folder=$WORK/timed jax_times own floor outcome log
+  log=$(log_of latency "$1 bare")
   local run=("$folder/model.xla" --inputs "$folder/inputs.safetensors" --device gpu)
   rm -rf "$folder"
   check latency "$1 under JAX" compile "$1" "$folder" --time
@@ -146,7 +147,9 @@ compare_latency() {
   check latency "$1 bench" bundled xrt bench "${run[@]}" --json ${EMULATOR:+--calls 2}
   own=$(json_value median_us <"$(log_of latency "$1 bench")")
   # A program that needs the host cannot be captured, so it has no such floor.
-  floor=$(bundled bare_graph "${run[@]}" 2>"$(log_of latency "$1 bare")") ||
-    record latency skip "$1 bare" "$(tail -1 "$(log_of latency "$1 bare")" | cut -c1-200)"
+  if ! floor=$(bundled bare_graph "${run[@]}" 2>"$log"); then
+    grep -q 'needs the host' "$log" && outcome=skip || outcome=fail
+    record latency $outcome "$1 bare" "no bare graph for $1: $(tail -1 "$log" | cut -c1-100)"
+  fi
   echo "$1 ${jax_times[0]:-0} ${jax_times[1]:-0} ${own:-0} ${floor:-0}" >>"$WORK/latency"
 }
