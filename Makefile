@@ -18,7 +18,8 @@ comma := ,
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: build setup demo test sanitize coverage lint gpu-bundle gpu-rehearsal corpus schema-changes \
-        differential abi abi-record build-for-abi fuzz clean help setup-test setup-lint setup-fuzz setup-jax
+        differential abi abi-record build-for-abi fuzz clean help setup-test setup-lint setup-fuzz setup-jax \
+        bench xla-reference setup-bench
 
 build: ## Build into build/, installing nothing
 	cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
@@ -27,7 +28,7 @@ build: ## Build into build/, installing nothing
 setup: ## Install what the build needs
 	@scripts/setup.sh build
 
-setup-test setup-lint setup-fuzz: setup-%:
+setup-test setup-lint setup-fuzz setup-bench: setup-%:
 	@scripts/setup.sh $*
 
 setup-jax:
@@ -85,6 +86,15 @@ schema-changes: setup-jax ## Show what JAX=VERSION changed on the wire
 
 differential: setup-jax build ## Compare xrt with JAX on random programs
 	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.differential.run $(BUILD)/differential $(ARGS)
+
+bench: setup-bench ## Measure host costs beside XLA's, and rewrite docs/performance.md
+	cmake -S . -B build-bench -DXRT_BUILD_BENCH=ON $(CMAKE_FLAGS)
+	cmake --build build-bench --parallel $(JOBS) --target emulator bench_xla bench_xrt
+	$(MAKE) corpus BUILD=build-bench ARGS="add mlp transformer_decode chain_100 chain_1000"
+	XRT_BUILD_DIR=build-bench .deps/bench/bin/python -m tests.bench.run .deps/jax-$(JAX) build-bench/corpus/$(JAX)
+
+xla-reference: setup-jax build ## Check the emulator by running XLA's own runtime on it (ARGS name cases)
+	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.driver.xla_reference $(or $(ARGS),tests/fixtures/$(JAX))
 
 clean: ## Remove what was built; .deps/ stays
 	rm -rf build build-* dist

@@ -2,7 +2,7 @@
 # Installs what is missing, and nothing when nothing is. System packages come from apt; everything
 # else goes into .deps/.
 #
-# usage: scripts/setup.sh build | test | lint | fuzz | jax VERSION
+# usage: scripts/setup.sh build | test | lint | fuzz | bench | jax VERSION
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -115,6 +115,13 @@ set_up_fuzz() {
   install_system_packages fuzz
 }
 
+set_up_bench() {
+  set_up_build
+  install_system_packages bench
+  install_environment "$DEPS/bench" "$(entries third_party/pip/bench.txt
+    grep -E '^(ml-dtypes|numpy|safetensors)=' third_party/pip/test.txt)"
+}
+
 # JAX compiles with the toolkit's ptxas, so it needs none of the NVIDIA wheels that jax[cuda13] brings.
 set_up_jax() {
   set_up_build
@@ -127,6 +134,6 @@ set_up_jax() {
 }
 
 case "${1:-} $#" in
-"build 1" | "test 1" | "lint 1" | "fuzz 1" | "jax 2") "set_up_$1" "${@:2}" ;;
-*) fail "usage: $0 build | test | lint | fuzz | jax VERSION" ;;
+"build 1" | "test 1" | "lint 1" | "fuzz 1" | "bench 1" | "jax 2") "set_up_$1" "${@:2}" ;;
+*) fail "usage: $0 build | test | lint | fuzz | bench | jax VERSION" ;;
 esac
