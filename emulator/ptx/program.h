@@ -62,6 +62,7 @@ struct ptx_instruction {
   uint8_t flow;
   bool guard_is_negated : 1;
   bool address_is_wide : 1;
+  bool is_read_only : 1;                 /* ld.global.nc */
   uint8_t type, space, operation, flags; /* for the handler */
 };
 

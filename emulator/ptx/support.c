@@ -31,6 +31,7 @@ void ptx_throw(ptx_escape *escape, ptx_status status, const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(escape->error.message, sizeof escape->error.message, format, arguments);
   va_end(arguments);
+  for (char *tab = escape->error.message; (tab = strchr(tab, '\t'));) *tab = ' '; /* from quoted PTX */
   escape->status = status;
   longjmp(escape->jump, 1);
 }

@@ -108,7 +108,8 @@ static transfer take_transfer(ptx_decoder *d, bool is_store) {
   const ptx_space space = ptx_take_space(d);
   transfer t = {.count = (size_t)1 << (1 + ptx_accept_any(d, "v2 v4 v8")), .type = ptx_take_type(d)};
   if (t.type == TYPE_B128) t = (transfer){.count = t.count * 2, .type = TYPE_B64};
-  ptx_require(d, type_bytes(t.type) && t.type != TYPE_PRED && t.count <= MAX_VECTOR);
+  ptx_require(d, type_bytes(t.type) && t.type != TYPE_PRED &&
+                     t.count * type_bytes(t.type) <= MAX_VECTOR_BYTES && t.count <= MAX_VECTOR);
   ptx_handler *run = handlers[__builtin_ctz(type_bytes(t.type))][is_store];
   if (is_ordered) run = is_store ? store_ordered : load_ordered;
   t.in = ptx_access_at(d, run, ptx_read_address(d, !is_store, space));
@@ -118,8 +119,8 @@ static transfer take_transfer(ptx_decoder *d, bool is_store) {
 }
 
 static void decode_ld(ptx_decoder *d, int variant) {
-  ptx_accept(d, "nc");
   transfer t = take_transfer(d, false);
+  t.in.is_read_only = ptx_accept(d, "nc");
   const ptx_operand *to = ptx_operand_at(d, 0);
   ptx_require(d, operand_length(to) == t.count);
   /* A load fills the upper bits of a 32-bit register with zeros; any other extension takes a second step. */

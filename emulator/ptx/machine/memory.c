@@ -7,6 +7,10 @@
 
 enum { MAX_LOGGED_ACCESSES = 1024 }; /* for each worker; after that, ranges only grow */
 
+enum { MAX_SPECULATION = 4096 }; /* how far past a buffer ld.global.nc reads poison */
+
+#define REPEAT_8(value) value, value, value, value, value, value, value, value
+
 /* The addresses [begin, begin + size) lie at `host`. */
 typedef struct {
   uint64_t begin, size;
@@ -101,6 +105,26 @@ static _Noreturn void refuse(const ptx_warp *warp, unsigned lane, uint64_t addre
             request.size, space, address, within.size, within.begin);
 }
 
+/* XLA's kernels run over the end of a buffer in two ways, which a GPU forgives. They widen an access to the
+ * aligned vector or word that holds it. And threads that have no work load before they find that out. */
+static uint8_t *forgive(const ptx_warp *warp, uint64_t address, ptx_request request, region within) {
+  static uint8_t poison[MAX_VECTOR_BYTES] = {REPEAT_8(POISON), REPEAT_8(POISON), REPEAT_8(POISON),
+                                             REPEAT_8(POISON)};
+  if (space_has_window(request.space) || request.size != request.alignment || address & (request.size - 1))
+    return NULL;
+  if (within.size &&
+      (request.kind == PTX_ACCESS_READ || (request.kind == PTX_ACCESS_SYNCHRONIZING && request.size == 4))) {
+    log_access(warp, address, within.begin + within.size, request.kind);
+    return within.host + (address - within.begin);
+  }
+  const ptx_worker *worker = warp->worker;
+  for (uint32_t i = 0; warp->current->is_read_only && i < worker->extent_count && i < EXTENT_CACHE_SIZE;
+       i++) {
+    if (address - worker->extents[i].end < MAX_SPECULATION) return poison;
+  }
+  return NULL;
+}
+
 uint8_t *ptx_locate(ptx_warp *warp, unsigned lane, uint64_t address, ptx_request request) {
   if (request.space == SPACE_GENERIC) {
     request.space = space_of(address);
@@ -110,7 +134,9 @@ uint8_t *ptx_locate(ptx_warp *warp, unsigned lane, uint64_t address, ptx_request
   const region within = region_of(warp, lane, address, request.space);
   const uint64_t offset = address - within.begin;
   if (address & (request.alignment - 1) || offset > within.size || request.size > within.size - offset) {
-    refuse(warp, lane, address, request, within);
+    uint8_t *forgiven = forgive(warp, address, request, within);
+    if (!forgiven) refuse(warp, lane, address, request, within);
+    return forgiven;
   }
   if (request.kind != PTX_ACCESS_READ && (request.space == SPACE_PARAM || request.space == SPACE_CONST)) {
     ptx_fault(warp, lane, PTX_ILLEGAL_ADDRESS, "write to a kernel's parameter or to constant memory");

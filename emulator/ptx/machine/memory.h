@@ -4,6 +4,8 @@
 
 #include "emulator/ptx/machine/machine.h"
 
+enum { MAX_VECTOR_BYTES = 32 };
+
 typedef struct {
   ptx_space space;
   ptx_access_kind kind;
