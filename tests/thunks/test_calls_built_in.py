@@ -1,7 +1,10 @@
-"""Callbacks, prints, assertions and Threefry."""
+"""Callbacks, prints, assertions and jaxlib's elementwise kernels."""
+
+import math
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 from tests.ffi.calls import PLAIN, call, shape_of
 from tests.support.encode import Executable
@@ -75,3 +78,31 @@ def test_threefry_gives_the_published_answers(xrt, mode):
     inputs = [program.input("u32[300]") for _ in range(4)]
     program.add(call("cu_threefry2x32_ffi", inputs, [program.output("u32[300]") for _ in range(2)]))
     np.testing.assert_array_equal(program.run(xrt, list(words[:4]), "--mode", mode), words[4:])
+
+
+def gamma_function(xrt, target, array):
+    program = Executable()
+    program.add(call(target, [program.input(shape_of(array))], [program.output(shape_of(array))]))
+    return program.run(xrt, [array])[0].astype(np.float64)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
+def test_gamma_functions(xrt, dtype):
+    tolerance = 8 * float(ml_dtypes.finfo(dtype).eps)
+    points = [0.125, 1, 4.5, 200, -0.5]
+    logarithms = gamma_function(xrt, "cu_lgamma_ffi", np.array([*points, 0, -3, np.nan], dtype))
+    np.testing.assert_allclose(logarithms, [*map(math.lgamma, points), np.inf, np.inf, np.nan], tolerance)
+
+    at_half = -np.euler_gamma - 2 * math.log(2)
+    known = {
+        1: -np.euler_gamma,
+        0.5: at_half,
+        -1.5: at_half + 2 + 2 / 3,
+        -0.75: -np.euler_gamma - math.pi / 2 - 3 * math.log(2) + 4 / 3,
+        30: math.fsum(1 / k for k in range(1, 30)) - np.euler_gamma,
+        0: -np.inf,
+        -2: np.nan,
+        np.inf: np.inf,
+    }
+    derivatives = gamma_function(xrt, "cu_digamma_ffi", np.array(list(known), dtype))
+    np.testing.assert_allclose(derivatives, list(known.values()), tolerance)

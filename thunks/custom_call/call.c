@@ -48,7 +48,7 @@ xrt_status xrt_call_require(xrt_decoder *decoder, const xrt_operand *buffer, xrt
 
 xrt_status xrt_call_require_slice(xrt_decoder *decoder, xrt_slice slice, uint64_t elements,
                                   size_t element_size, const char *what) {
-  if (element_size && slice.offset % element_size) {
+  if (elements && element_size && xrt_decode_alignment_of(decoder, slice) % element_size) {
     return xrt_malformed(decoder, "its %s is misaligned", what);
   }
   return xrt_decode_require(decoder, slice, elements * element_size, what);

@@ -53,9 +53,10 @@ uint64_t xrt_scratch_add(xrt_scratch *scratch, uint64_t size) {
   return offset;
 }
 
-void xrt_scratch_place(xrt_scratch *scratch, xrt_thunk *thunk, xrt_slice offered) {
+void xrt_scratch_place(xrt_scratch *scratch, const xrt_decoder *decoder, xrt_thunk *thunk,
+                       xrt_slice offered) {
   if (!scratch->size) return;
-  if (offered.size >= scratch->size && offered.offset % sizeof(uint64_t) == 0) {
+  if (offered.size >= scratch->size && xrt_decode_alignment_of(decoder, offered) >= sizeof(uint64_t)) {
     scratch->slice = offered;
   } else {
     thunk->traits |= XRT_THUNK_WORKSPACE;

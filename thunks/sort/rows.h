@@ -34,7 +34,7 @@ typedef struct {
 /* Adds a part, and returns its offset. */
 uint64_t xrt_scratch_add(xrt_scratch *scratch, uint64_t size);
 /* Call it after the last part has been added. */
-void xrt_scratch_place(xrt_scratch *scratch, xrt_thunk *thunk, xrt_slice offered);
+void xrt_scratch_place(xrt_scratch *scratch, const xrt_decoder *decoder, xrt_thunk *thunk, xrt_slice offered);
 void xrt_scratch_load(xrt_loader *loader, const xrt_scratch *scratch);
 CUdeviceptr xrt_scratch_address(const xrt_run *run, const xrt_scratch *scratch);
 

@@ -55,7 +55,7 @@ static xrt_status decode_sort(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_
   pass->rows = xrt_rows_divide((uint64_t)rows, (uint32_t)length);
   pass->kept = (uint32_t)length;
   xrt_radix_plan(&sort->radix, &sort->scratch);
-  xrt_scratch_place(&sort->scratch, thunk, scratch);
+  xrt_scratch_place(&sort->scratch, decoder, thunk, scratch);
   return XRT_OK;
 }
 

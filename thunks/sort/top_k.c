@@ -85,7 +85,7 @@ static xrt_status decode_request(xrt_decoder *decoder, xrt_thunk *thunk, const t
   top->request = *request;
   top->radix.key_size = size;
   if (taken) plan(top);
-  xrt_scratch_place(&top->scratch, thunk, request->scratch);
+  xrt_scratch_place(&top->scratch, decoder, thunk, request->scratch);
   return XRT_OK;
 }
 
