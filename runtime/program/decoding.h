@@ -26,6 +26,8 @@ typedef struct {
   xrt_frame *frame;
   int64_t entry_root_id; /* Known once the entry computation has been visited. */
   size_t hlo_searches;
+  xrt_map calls_allowing_tf32;
+  bool has_read_precisions;
 
   xrt_map lanes, events, modules, shares, dnn_graphs, missing_texts;
   void **shared;

@@ -98,6 +98,9 @@ xrt_status xrt_decode_module(xrt_decoder *decoder, xrt_bytes image, bool is_ptx,
 /* The serialized cuDNN graph with this fingerprint; no data if the file has none. */
 xrt_bytes xrt_decode_dnn_graph(const xrt_decoder *decoder, xrt_bytes fingerprint);
 
+/* Whether the custom call that the thunk came from allows TF32. False if the HLO module lacks it. */
+xrt_status xrt_decode_allows_tf32(xrt_decoder *decoder, const xrt_thunk *thunk, bool *out_allows);
+
 /* The program's one zeroed object of `size` bytes for `key`, which is any static address: state that the
  * thunks of a family have in common. */
 xrt_status xrt_decode_share(xrt_decoder *decoder, const void *key, size_t size, void **out_object);

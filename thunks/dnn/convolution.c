@@ -132,8 +132,11 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
   XRT_TRY(xrt_convolution_read_geometry(&self));
   XRT_TRY(read_engine(decoder, config, self.graph));
   XRT_TRY(kinds[kind].describe(&self));
-  /* Tensor cores round f32 to TF32, and the thunk does not say whether the program allows that. */
-  self.graph->forbids_tensor_cores = self.x.type == XRT_TYPE_F32;
+  /* Tensor cores round f32 to TF32. XLA applies the precision when it picks an engine, and does not store it.
+   */
+  bool allows_tensor_cores = true;
+  if (self.x.type == XRT_TYPE_F32) XRT_TRY(xrt_decode_allows_tf32(decoder, thunk, &allows_tensor_cores));
+  self.graph->forbids_tensor_cores = !allows_tensor_cores;
   XRT_TRY(xrt_decode_detail(decoder, "%s, %s * %s -> %s", kinds[kind].name, print(&self.x).text,
                             print(&self.w).text, print(&self.y).text));
   return xrt_dnn_finish(decoder, self.graph, proto.scratch_buffer);
