@@ -1,6 +1,10 @@
 """`xrt run` under mpirun, on this machine's loopback and shared memory."""
 
 import dataclasses
+import os
+import re
+import signal
+import subprocess
 
 import pytest
 
@@ -10,7 +14,9 @@ from tests.support.cases import fixture
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 SETTINGS = {"pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo", "odls_base_sigkill_timeout": "0"}
 # Open MPI leaks, and its plugins are not built for the sanitizers.
-ENVIRONMENT = {"LSAN_OPTIONS": "detect_leaks=0"} | {f"OMPI_MCA_{name}": value for name, value in SETTINGS.items()}
+ENVIRONMENT = {"LSAN_OPTIONS": "detect_leaks=0"} | {
+    f"OMPI_MCA_{name}": value for name, value in SETTINGS.items()
+}
 
 
 def launched(xrt, *words):
@@ -48,3 +54,25 @@ def test_another_program(xrt, tmp_path):
     assert result.returncode
     assert "connecting for all_reduce (psum): rank" in result.stderr
     assert "runs another program" in result.stderr
+
+
+def test_killed_rank_ends_the_other(xrt, mode):
+    """The second rank's shell outlives it, so mpirun sees nothing wrong until the first gives up by itself."""
+    case = fixture("0.10.2/transformer_tensor_parallel")
+    bench = [xrt.program, "bench", case.model, "--device", xrt.device, "--mode", mode, "--calls", "1000000"]
+    bench += ["--timeout", "3", "--mesh"]
+    shell = ["sh", "-c", '"$@" & echo "victim $!"; wait; exec sleep 60', "sh"]
+    with subprocess.Popen(
+        [*MPIRUN, "-np", "1", *bench, ":", "-np", "1", *shell, *bench],
+        env=os.environ | ENVIRONMENT,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as job:
+        # Its number, and then the three lines of the mesh.
+        lines = [job.stdout.readline() for _ in range(4)]
+        os.kill(next(int(line.split()[1]) for line in lines if line.startswith("victim")), signal.SIGKILL)
+        _, messages = job.communicate(timeout=30)
+    assert job.returncode
+    assert re.search("xrt: .*(is late or dead|is gone)", messages), messages

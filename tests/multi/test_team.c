@@ -39,6 +39,26 @@ static void consecutive_requests(void **state) {
   ranks_close(&opened);
 }
 
+/* With room for one graph, each new set of buffers is captured again, and on one rank alone. */
+static void moving_buffers(void **state) {
+  const scenario *given = *state;
+  ranks opened;
+  ranks_open(given->name, &opened);
+  xrt_executable_options options = {sizeof options, given->mode};
+  xrt_context_options one_set = {sizeof one_set, .max_buffer_sets = 1};
+  xrt_team *team = NULL;
+  MUST(xrt_team_create, opened.devices, opened.count, opened.program, &options, &one_set, &team);
+  for (uint32_t rank = 0; rank < opened.count; rank++) {
+    xrt_buffer old = opened.output_buffers[rank][0];
+    MUST(xrt_buffer_allocate, opened.devices[rank], XRT_MEMORY_DEVICE, old.size,
+         &opened.output_buffers[rank][0]);
+    xrt_buffer_free(opened.devices[rank], old);
+    assert_runs(&opened, team, (float)(1 << rank));
+  }
+  xrt_team_destroy(team);
+  ranks_close(&opened);
+}
+
 static void late_rank(void **state) {
   const scenario *given = *state;
   ranks opened;
@@ -119,6 +139,8 @@ int main(void) {
       SCENARIO(consecutive_requests, "0.9.2/reduce_scatter", NULL),
       SCENARIO(consecutive_requests, "0.11.2/peer_all_reduce", NULL),
       SCENARIO(consecutive_requests, "0.12.1/peer_all_reduce", NULL),
+      IN_MODE(moving_buffers, "0.10.2/all_reduce", GRAPH, NULL),
+      IN_MODE(moving_buffers, "0.11.2/peer_all_reduce", GRAPH, NULL),
       SCENARIO(late_rank, "0.9.2/reduce_scatter", "(reduce_scatter "),
       SCENARIO(late_rank, "0.10.2/all_reduce", "thunk 2 (all_reduce "),
       SCENARIO(late_rank, "0.11.2/peer_all_reduce", "(collective_kernel "),

@@ -135,8 +135,13 @@ class _Matcher:
 
 
 def _work(calls: Iterable[Call]) -> list[Call]:
-    """xrt makes no call to copy or fill zero bytes."""
-    return [call for call in calls if call["op"] not in _NOT_WORK and call.get("bytes") != 0]
+    """xrt makes no call to copy or fill zero bytes. Before a collective it notes its number in pinned memory, to
+    name it after a timeout, and it makes every NCCL call in a group, which changes nothing for a lone one."""
+    work = [call for call in calls if call["op"] not in _NOT_WORK and call.get("bytes") != 0]
+    work = [
+        call for call in work if (call["op"], call.get("dst"), call.get("bytes")) != ("memset", "pinned", 4)
+    ]
+    return [call | {"grouped": 1} if call["op"] == "ncclAlltoAll" else call for call in work]
 
 
 def _title(call: Call | None) -> str:

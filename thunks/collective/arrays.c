@@ -155,6 +155,8 @@ XRT_COLLECTIVE_KIND(collective_broadcast, decode_broadcast);
 
 /* As in XLA, the result is defined only on the root. */
 static xrt_status reduce_to_root(xrt_run *run, const xrt_collective_call *call) {
+  if (!call->world->nccl->ncclReduce)
+    return xrt_fail(run->error, XRT_UNAVAILABLE, "this NCCL lacks ncclReduce");
   FOR_EACH_OPERAND(call, each) {
     XRT_TRY(XRT_ISSUE(run, call, ncclReduce, POINTERS(run, each), each->count, each->type,
                       reductions[call->collective->reduction], root_of(call, each)));

@@ -104,10 +104,14 @@ static xrt_status exchange_cards(const meeting *at, const card *own) {
   xrt_world *world = at->world;
   CUstream stream = at->preparer->stream;
   size_t count = world->rank_count;
-  CUdeviceptr sent = at->device_cards + count * sizeof *own;
-  at->cards[count] = *own;
-  XRT_TRY(XRT_CUDA(&world->device->cuda, at->error, cuMemcpyHtoDAsync, sent, &at->cards[count], sizeof *own,
-                   stream));
+  CUdeviceptr sent = at->device_cards + world->rank * sizeof *own;
+  /* Every slot starts as the expected card, so that an NCCL which only records calls can serve too. */
+  for (size_t rank = 0; rank < count; rank++) {
+    at->cards[rank] = *own;
+    at->cards[rank].rank = rank;
+  }
+  XRT_TRY(XRT_CUDA(&world->device->cuda, at->error, cuMemcpyHtoDAsync, at->device_cards, at->cards,
+                   count * sizeof *own, stream));
   XRT_TRY(XRT_NCCL(world->nccl, at->error, ncclAllGather, xrt_pointer(sent), xrt_pointer(at->device_cards),
                    sizeof *own, ncclUint8, world->communicators[0], stream));
   XRT_TRY(xrt_world_settle(world, at->deadline, at->error));
@@ -141,7 +145,7 @@ static xrt_status compare_cards(const meeting *at, const card *own) {
 static xrt_status meet(meeting *at) {
   xrt_world *world = at->world;
   card own = own_card(at);
-  size_t size = (world->rank_count + 1) * sizeof own;
+  size_t size = world->rank_count * sizeof own;
   CUdeviceptr pinned = 0;
   XRT_TRY(xrt_scope_allocate(at->preparer->scope, XRT_MEMORY_PINNED_HOST, size, &pinned, at->error));
   XRT_TRY(xrt_scope_allocate(at->preparer->scope, XRT_MEMORY_DEVICE, size, &at->device_cards, at->error));

@@ -23,7 +23,7 @@
   X(ncclAllReduce, XRT_REQUIRED)          \
   X(ncclReduceScatter, XRT_REQUIRED)      \
   X(ncclBroadcast, XRT_REQUIRED)          \
-  X(ncclReduce, XRT_REQUIRED)             \
+  X(ncclReduce, XRT_OPTIONAL)             \
   X(ncclSend, XRT_REQUIRED)               \
   X(ncclRecv, XRT_REQUIRED)               \
   X(ncclAlltoAll, XRT_OPTIONAL)

@@ -5,9 +5,9 @@
 
 enum { ALIGNMENT = 256 };
 
-#define REMEDY                                                                                        \
-  "XLA compiled small collectives into kernels that read the other GPUs' memory; compile again with " \
-  "XLA_FLAGS=--xla_gpu_experimental_use_collective_kernels= (empty), which leaves them to NCCL"
+#define REMEDY                                                                                            \
+  "XLA compiled small collectives into kernels that read the other GPUs' memory; to leave them to NCCL, " \
+  "compile with the option xla_gpu_experimental_use_collective_kernels set to \"\""
 
 typedef struct block {
   uint64_t key;

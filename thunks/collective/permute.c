@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "thunks/memory/fill.h"
+
 static xrt_link own_link(const xrt_collective_call *call) {
   const xrt_permutation *permutation = call->collective->details;
   const xrt_grouping *grouping = call->collective->grouping;
@@ -34,8 +36,7 @@ xrt_status xrt_permutation_finish(xrt_run *run, const xrt_collective_call *call)
   const xrt_permutation *permutation = call->collective->details;
   if (!permutation->receives || own_link(call).source >= 0) return XRT_OK;
   for (size_t i = 0; i < call->collective->operand_count; i++) {
-    const xrt_operand *operand = &call->collective->operands[i];
-    XRT_TRY(xrt_run_fill(run, xrt_address(run, operand->destination), 0, 1, operand->size));
+    XRT_TRY(xrt_run_zero(run, call->collective->operands[i].destination));
   }
   return XRT_OK;
 }

@@ -110,3 +110,24 @@ def peer_all_reduce_loop(draw: Draw) -> Program:
         return lax.fori_loop(0, 5, lambda _, state: jnp.tanh(lax.psum(state, "y")) + x, x)
 
     return dataclasses.replace(_on_each_device(draw, body, mesh=(2, 2)), nvlink=True)
+
+
+def peer_all_gather(draw: Draw) -> Program:
+    """An all-gather as a kernel, whose input JAX 0.11 leaves the runtime to copy into peer memory."""
+    program = _on_each_device(draw, lambda x: lax.all_gather(x[:, :16], "x", tiled=True))
+    options = {"xla_gpu_experimental_use_collective_kernels": "COLLECTIVE_KERNEL_ALL_GATHER"}
+    return dataclasses.replace(program, nvlink=True, options=options)
+
+
+def collectives_in_while(draw: Draw) -> Program:
+    """A loop whose condition is a sum over all devices, and whose shift XLA turns into a send and a receive."""
+
+    def body(x: Array) -> Any:
+        return lax.while_loop(
+            lambda state: lax.psum(jnp.abs(state).sum(), "x") < 5000,
+            lambda state: 2 * state + lax.ppermute(state, "x", _SHIFT),
+            x,
+        )
+
+    options = {"xla_gpu_collective_permute_decomposer_threshold": 0, "xla_gpu_enable_pipelined_p2p": True}
+    return dataclasses.replace(_on_each_device(draw, body), options=options)
