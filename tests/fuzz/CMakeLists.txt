@@ -7,6 +7,13 @@ if(NOT TARGET xrt_command)
   return()
 endif()
 
+if(XRT_FUZZ)
+  # Clang counts NULL + 0, as in a loop over an empty array, which C has since defined. ASan checks the accesses.
+  target_compile_options(xrt_objects PRIVATE -fno-sanitize=pointer-overflow)
+  # As GCC does. It makes arenas give each allocation a block of its own.
+  target_compile_definitions(xrt_objects PRIVATE __SANITIZE_ADDRESS__)
+endif()
+
 add_library(fuzz_support STATIC support.c)
 target_link_libraries(fuzz_support PUBLIC xrt_tools format_writers)
 target_compile_definitions(fuzz_support PRIVATE XRT_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
