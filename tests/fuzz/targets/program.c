@@ -71,10 +71,10 @@ void fuzz_one(xrt_bytes input) {
   xrt_program_destroy(program);
 }
 
-/* Loading does not look inside code, which is most of a file, so seeds keep only its start. */
+/* Code is most of a file and loading hardly looks at it, so seeds have empty fatbins and little PTX. */
 static xrt_bytes without_code(xrt_bytes message) {
-  if (xrt_bytes_start_with(message, "\177ELF") || xrt_bytes_start_with(message, "//\n"))
-    return first_bytes(message, 64);
+  if (xrt_bytes_start_with(message, "\177ELF")) return JOIN(little_endian(0xba55ed50, 4), zeros(12));
+  if (xrt_bytes_start_with(message, "//\n")) return first_bytes(message, 64);
   xrt_bytes rest = message, start = rest, *pieces = NULL;
   size_t count = 0;
   for (xrt_wire_field field; message.size > 512 && xrt_wire_take_field(&rest, &field); start = rest) {
@@ -94,6 +94,10 @@ static void add_bare_proto(xrt_bytes file) {
   xrt_bytes bare = JOIN(bytes_field(1, LITERAL("")), join(container.parts, container.part_count));
   if (container.binary.size) bare = JOIN(bare, bytes_field(4, container.binary));
   bare = without_code(bare);
+  xrt_program *program;
+  xrt_program_options options = {sizeof options, .allow_missing = true};
+  FUZZ_CHECK(xrt_program_load_bytes(bare.data, bare.size, &options, &program, &error) == XRT_OK);
+  xrt_program_destroy(program);
   if (bare.size <= LARGEST_SEED) fuzz_add_seed(bare);
 }
 
