@@ -21,13 +21,15 @@ xrt_status xrt_context_notify(xrt_context *context, xrt_wait_event event) {
   return first;
 }
 
-static xrt_status poll_stream(xrt_context *context, CUstream stream, int64_t timeout_ms) {
+/* Waits for the event or, if there is none, for the stream. */
+static xrt_status poll(xrt_context *context, CUstream stream, CUevent event, int64_t timeout_ms) {
   xrt_run *run = &context->run;
   xrt_deadline deadline = xrt_deadline_after(timeout_ms);
   for (int64_t start = xrt_clock_nanoseconds();; xrt_clock_pause(start)) {
-    CUresult result = run->cuda->cuStreamQuery(stream);
-    if (result != CUDA_ERROR_NOT_READY)
-      return xrt_driver_check(run->cuda, result, "cuStreamQuery", run->error);
+    CUresult result = event ? run->cuda->cuEventQuery(event) : run->cuda->cuStreamQuery(stream);
+    if (result != CUDA_ERROR_NOT_READY) {
+      return xrt_driver_check(run->cuda, result, event ? "cuEventQuery" : "cuStreamQuery", run->error);
+    }
     XRT_TRY(xrt_context_notify(context, XRT_WAIT_POLL));
     if (xrt_deadline_has_passed(deadline)) break;
   }
@@ -37,20 +39,27 @@ static xrt_status poll_stream(xrt_context *context, CUstream stream, int64_t tim
                   (long long)timeout_ms);
 }
 
-static inline xrt_status wait_for(xrt_context *context, CUstream stream, int64_t timeout_ms) {
-  if (timeout_ms >= 0 || context->has_polling_watcher) return poll_stream(context, stream, timeout_ms);
-  return XRT_CUDA(context->run.cuda, context->run.error, cuStreamSynchronize, stream);
+static inline xrt_status wait_for(xrt_context *context, CUstream stream, CUevent event, int64_t timeout_ms) {
+  xrt_run *run = &context->run;
+  if (timeout_ms >= 0 || context->has_polling_watcher) return poll(context, stream, event, timeout_ms);
+  if (event) return XRT_CUDA(run->cuda, run->error, cuEventSynchronize, event);
+  return XRT_CUDA(run->cuda, run->error, cuStreamSynchronize, stream);
 }
 
 xrt_deadline xrt_run_deadline(const xrt_run *run) {
   return xrt_deadline_after(run->options->timeout_ms ? run->options->timeout_ms : DEFAULT_TIMEOUT_MS);
 }
 
-xrt_status xrt_run_synchronize(xrt_run *run) {
+xrt_status xrt_run_synchronize_event(xrt_run *run, CUevent event) {
   xrt_context *context = xrt_context_of(run);
   int64_t fallback_ms = context->has_polling_watcher ? DEFAULT_TIMEOUT_MS : XRT_FOREVER;
   context->statistics.host_waits++;
-  return wait_for(context, run->stream, run->options->timeout_ms ? run->options->timeout_ms : fallback_ms);
+  return wait_for(context, run->stream, event,
+                  run->options->timeout_ms ? run->options->timeout_ms : fallback_ms);
+}
+
+xrt_status xrt_run_synchronize(xrt_run *run) {
+  return xrt_run_synchronize_event(run, NULL);
 }
 
 xrt_status xrt_run_read(xrt_run *run, CUdeviceptr from, size_t size, void *out_value) {
@@ -76,7 +85,7 @@ xrt_status xrt_wait(xrt_context *context, int64_t timeout_ms, xrt_error *error) 
   XRT_TRY(xrt_context_enter(context, &visit, error));
   xrt_status status = xrt_device_relax(context->scope.device, &visit, error);
   if (status == XRT_OK && context->is_captured) status = check_capture_ended(context, error);
-  if (status == XRT_OK) status = wait_for(context, context->request_stream, timeout_ms);
+  if (status == XRT_OK) status = wait_for(context, context->request_stream, NULL, timeout_ms);
   if (status == XRT_OK && context->watcher_count) status = xrt_context_notify(context, XRT_WAIT_FINISHED);
   xrt_context_leave(context, &visit);
   return status;

@@ -80,6 +80,10 @@ xrt_status xrt_run_copy(xrt_run *run, xrt_direction direction, CUdeviceptr to, C
 /* Stores `count` elements of 1 or 4 bytes. */
 xrt_status xrt_run_fill(xrt_run *run, CUdeviceptr to, uint32_t value, unsigned element_size, size_t count);
 
+static inline xrt_status xrt_enqueue_nothing(xrt_run *run, const xrt_thunk *thunk) {
+  return XRT_OK;
+}
+
 xrt_status xrt_run_sequence(xrt_run *run, const xrt_sequence *sequence);
 
 /* ---- The host: for thunks with a host_reason, and control thunks that are not being recorded ---- */
@@ -88,6 +92,8 @@ xrt_status xrt_run_sequence(xrt_run *run, const xrt_sequence *sequence);
 xrt_deadline xrt_run_deadline(const xrt_run *run);
 /* Waits for run->stream, no longer than the context's timeout. */
 xrt_status xrt_run_synchronize(xrt_run *run);
+/* Waits likewise for an event, while later work on the stream goes on. */
+xrt_status xrt_run_synchronize_event(xrt_run *run, CUevent event);
 /* Waits likewise for a value of up to 8 bytes. */
 xrt_status xrt_run_read(xrt_run *run, CUdeviceptr from, size_t size, void *out_value);
 /* For a watcher that must abort a library: destroys the context's graphs, which are rebuilt when needed. */

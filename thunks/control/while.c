@@ -1,4 +1,6 @@
 /* Loops. A counted one never runs its condition. */
+#include "thunks/control/while.h"
+
 #include "kernels/control.h"
 #include "proto/thunk.pb.h"
 #include "runtime/thunk/decoder.h"
@@ -20,6 +22,12 @@ typedef struct {
   const xrt_thunk *thunk;
   CUdeviceptr flag;
 } overrun;
+
+bool xrt_loop_is_counted(const xrt_thunk *thunk, uint64_t *out_trip_count) {
+  const loop_data *loop = thunk->data;
+  *out_trip_count = loop->trip_count;
+  return loop->is_counted;
+}
 
 static bool takes_moving_slice(const xrt_sequence *sequence) {
   for (size_t i = 0; i < sequence->count; i++) {

@@ -2,19 +2,23 @@
 
 #include "proto/copy.pb.h"
 
-xrt_status xrt_decode_copy(xrt_decoder *decoder, xrt_bytes to, xrt_bytes from, int64_t size,
-                           xrt_copy *out_copy) {
+xrt_direction xrt_direction_between(xrt_memory from, xrt_memory to) {
   static const xrt_direction directions[2][2] = {
       [XRT_MEMORY_DEVICE] = {XRT_DEVICE_TO_DEVICE, XRT_DEVICE_TO_HOST},
       [XRT_MEMORY_PINNED_HOST] = {XRT_HOST_TO_DEVICE, XRT_HOST_TO_HOST},
   };
+  return directions[from][to];
+}
+
+xrt_status xrt_decode_copy(xrt_decoder *decoder, xrt_bytes to, xrt_bytes from, int64_t size,
+                           xrt_copy *out_copy) {
   out_copy->size = (uint64_t)size;
   XRT_TRY(xrt_decode_slice(decoder, from, XRT_READ, &out_copy->from));
   XRT_TRY(xrt_decode_slice(decoder, to, XRT_WRITE, &out_copy->to));
   XRT_TRY(xrt_decode_require(decoder, out_copy->from, out_copy->size, "the source"));
   XRT_TRY(xrt_decode_require(decoder, out_copy->to, out_copy->size, "the destination"));
-  out_copy->direction =
-      directions[xrt_decode_memory_of(decoder, out_copy->from)][xrt_decode_memory_of(decoder, out_copy->to)];
+  out_copy->direction = xrt_direction_between(xrt_decode_memory_of(decoder, out_copy->from),
+                                              xrt_decode_memory_of(decoder, out_copy->to));
   return xrt_decode_detail(decoder, "%lld bytes", (long long)size);
 }
 
@@ -57,11 +61,8 @@ static xrt_status decode_base(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *
   return XRT_DECODE(decoder, bytes, xla_CopyThunkProto, &proto);
 }
 
-static xrt_status enqueue_base(xrt_run *run, const xrt_thunk *thunk) {
-  return XRT_OK;
-}
-
-const xrt_thunk_kind xrt_copy_thunk = {"copy", XRT_THUNK_TRANSPARENT, decode_base, .enqueue = enqueue_base};
+const xrt_thunk_kind xrt_copy_thunk = {"copy", XRT_THUNK_TRANSPARENT, decode_base,
+                                       .enqueue = xrt_enqueue_nothing};
 const xrt_thunk_kind xrt_device_to_device_copy_thunk = {"device_to_device_copy", 0, decode_on_device,
                                                         .enqueue = enqueue};
 const xrt_thunk_kind xrt_device_to_host_copy_thunk = {"device_to_host_copy", 0, decode_to_host,
