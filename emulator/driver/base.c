@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-_Thread_local thread_state this_thread;
+_Thread_local thread_state thread_storage;
 static pthread_mutex_t driver_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 int lock_driver(void) {

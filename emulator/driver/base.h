@@ -63,7 +63,17 @@ typedef struct {
   int last_status;
 } thread_state;
 
-extern _Thread_local thread_state this_thread;
+extern _Thread_local thread_state thread_storage;
+
+/* Finding a shared library's thread-local storage is a call, which compilers repeat unless its result is
+ * opaque. */
+static inline thread_state *find_this_thread(void) {
+  thread_state *state = &thread_storage;
+  __asm__("" : "+r"(state));
+  return state;
+}
+
+#define this_thread (*find_this_thread())
 
 /* The lock is recursive. */
 int lock_driver(void);
@@ -96,9 +106,7 @@ double monotonic_seconds(void);
     if (!(condition)) return INVALID("an argument does not satisfy: %s", #condition); \
   } while (0)
 
-static inline CUresult fail_host_memory(void) {
-  return emu_fail(CUDA_ERROR_OUT_OF_MEMORY, "the emulator is out of host memory");
-}
+#define fail_host_memory() emu_fail(CUDA_ERROR_OUT_OF_MEMORY, "the emulator is out of host memory")
 
 /* Refuses a feature that the driver being imitated is too old for. */
 CUresult require_driver(uint64_t version, const char *feature);
@@ -106,8 +114,8 @@ CUresult require_driver(uint64_t version, const char *feature);
 /* Entry points. */
 
 extern _Atomic bool failures_are_planned;
-void list_call_site(emu_call_site *site);
-bool planned_failure_strikes(const char *function);
+void list_call_site(emu_call_site *site) __attribute__((cold));
+bool planned_failure_strikes(const char *function) __attribute__((cold));
 /* Each takes a setting's text, or NULL. */
 bool set_refused_functions(const char *names);
 bool set_counts_file(const char *path);

@@ -145,19 +145,10 @@ EMU_EXPORT CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *out_fl
 
 /* The stack is the thread's own, so these take no lock. */
 
-static CUresult push(CUcontext context) {
-  thread_state *thread = &this_thread;
-  if (thread->context_depth == CONTEXT_STACK_DEPTH) {
-    return emu_fail(CUDA_ERROR_OUT_OF_MEMORY, "%d contexts are pushed and not popped", CONTEXT_STACK_DEPTH);
-  }
-  thread->context_stack[thread->context_depth++] = thread->context;
-  thread->context = context;
-  return CUDA_SUCCESS;
-}
-
-static void pop(void) {
-  thread_state *thread = &this_thread;
+static inline CUcontext pop(thread_state *thread) {
+  CUcontext popped = thread->context;
   thread->context = thread->context_depth ? thread->context_stack[--thread->context_depth] : NULL;
+  return popped;
 }
 
 EMU_EXPORT CUresult cuCtxGetCurrent(CUcontext *out_context) {
@@ -170,7 +161,7 @@ EMU_EXPORT CUresult cuCtxGetCurrent(CUcontext *out_context) {
 EMU_EXPORT CUresult cuCtxSetCurrent(CUcontext context) {
   ENTER_CLEANUP();
   if (!context) {
-    pop();
+    pop(&this_thread);
     return CUDA_SUCCESS;
   }
   TRY(check_is_context(context));
@@ -181,14 +172,20 @@ EMU_EXPORT CUresult cuCtxSetCurrent(CUcontext context) {
 EMU_EXPORT CUresult cuCtxPushCurrent(CUcontext context) {
   ENTER_CLEANUP();
   TRY(check_is_context(context));
-  return push(context);
+  thread_state *thread = &this_thread;
+  if (thread->context_depth == CONTEXT_STACK_DEPTH) {
+    return emu_fail(CUDA_ERROR_OUT_OF_MEMORY, "%d contexts are pushed and not popped", CONTEXT_STACK_DEPTH);
+  }
+  thread->context_stack[thread->context_depth++] = thread->context;
+  thread->context = context;
+  return CUDA_SUCCESS;
 }
 
 EMU_EXPORT CUresult cuCtxPopCurrent(CUcontext *out_context) {
   ENTER_CLEANUP();
-  TRY(check_is_context(this_thread.context));
-  if (out_context) *out_context = this_thread.context;
-  pop();
+  CUcontext popped = pop(&this_thread);
+  if (!popped) return emu_fail(CUDA_ERROR_INVALID_CONTEXT, "no context is current");
+  if (out_context) *out_context = popped;
   return CUDA_SUCCESS;
 }
 

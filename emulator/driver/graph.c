@@ -80,10 +80,11 @@ static CUresult check_edge_data(CUgraphNode from, CUgraphNode to, const CUgraphE
 static CUresult add_edge(CUgraphNode from, CUgraphNode to, const CUgraphEdgeData *data) {
   const graph_edge edge = {from, data ? *data : (CUgraphEdgeData){0}};
   TRY(check_edge_data(from, to, &edge.data));
-  for (size_t i = 0; i < to->edge_count; i++) {
+  for (size_t i = 0; from->newest_dependent >= to->id && i < to->edge_count; i++) {
     if (to->edges[i].from == from)
       return INVALID("node %zu is a dependency of node %zu twice", from->index, to->index);
   }
+  if (from->newest_dependent < to->id) from->newest_dependent = to->id;
   return APPEND(to->edges, to->edge_count, edge) ? CUDA_SUCCESS : fail_host_memory();
 }
 

@@ -32,7 +32,8 @@ struct CUgraphNode_st {
   node_payload payload;
   graph_edge *edges; /* from its dependencies */
   size_t edge_count;
-  CUgraph *bodies; /* a child graph, or the branches of a conditional node */
+  uint64_t newest_dependent; /* the highest id among the nodes that follow it */
+  CUgraph *bodies;           /* a child graph, or the branches of a conditional node */
   size_t body_count;
   CUgraphConditionalNodeType conditional_type;
   graph_condition condition;

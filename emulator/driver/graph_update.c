@@ -153,10 +153,10 @@ EMU_EXPORT CUresult cuGraphExecNodeSetParams(CUgraphExec exec, CUgraphNode node,
 EMU_EXPORT CUresult cuGraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode node,
                                                    const CUDA_KERNEL_NODE_PARAMS *kernel) {
   ENTER();
-  if (shortcut_is_open() && kernel && kernel->func) { /* nothing will look at the kernel's arguments */
-    const launch_shape shape = launch_shape_of_node(kernel);
-    return launch_check_shape(kernel->func, &shape);
-  }
+  /* With computing off, nothing will look at the kernel's arguments. */
+  if (kernel && launch_takes_shortcut(kernel->func, LAUNCH_SHAPE_OF(kernel))) return CUDA_SUCCESS;
+  if (kernel && kernel->func && shortcut_is_open())
+    return launch_check_shape(kernel->func, &LAUNCH_SHAPE_OF(kernel));
   BEGIN();
   return update_node(exec, node, kernel_parameters(kernel));
 }

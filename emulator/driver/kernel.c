@@ -168,7 +168,7 @@ CUresult kernel_create(CUfunction function, const launch_shape *shape, void *con
 CUresult kernel_from_node(const CUDA_KERNEL_NODE_PARAMS *parameters, const work *previous, work **out_work) {
   REQUIRE(parameters);
   TRY(handle_check(parameters->func, HANDLE_FUNCTION));
-  launch_shape shape = launch_shape_of_node(parameters);
+  launch_shape shape = LAUNCH_SHAPE_OF(parameters);
   const kernel_work *before = kernel_of_work(previous);
   if (before) { /* a node keeps its attributes */
     memcpy(shape.cluster, before->shape.cluster, sizeof shape.cluster);

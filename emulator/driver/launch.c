@@ -35,9 +35,7 @@ static CUresult check_residency(CUfunction function, const launch_shape *shape, 
                   "%s: the blocks of a cooperative launch do not all fit", function->info.name);
 }
 
-/* With computing off this is all that a launch costs, so it is inlined into the calls. */
-static inline __attribute__((always_inline)) CUresult check_shape(CUfunction function,
-                                                                  const launch_shape *shape) {
+CUresult launch_check_shape(CUfunction function, const launch_shape *shape) {
   const ptx_kernel_info *info = &function->info;
   const uint32_t *grid = shape->grid;
   const uint32_t *block = shape->block;
@@ -60,20 +58,6 @@ static inline __attribute__((always_inline)) CUresult check_shape(CUfunction fun
   }
   if (shape->cooperative) TRY(check_residency(function, shape, threads));
   return shape->cluster[0] || info->required_cluster[0] ? check_cluster(function, shape) : CUDA_SUCCESS;
-}
-
-CUresult launch_check_shape(CUfunction function, const launch_shape *shape) {
-  return check_shape(function, shape);
-}
-
-static inline __attribute__((always_inline)) CUresult set_attribute(launch_shape *shape,
-                                                                    CUlaunchAttributeID id,
-                                                                    const CUlaunchAttributeValue *value) {
-  if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
-    shape->programmatic = value->programmaticStreamSerializationAllowed;
-    return CUDA_SUCCESS;
-  }
-  return launch_set_attribute(shape, id, value);
 }
 
 CUresult launch_set_attribute(launch_shape *shape, CUlaunchAttributeID id,
@@ -102,12 +86,29 @@ CUresult launch_set_attribute(launch_shape *shape, CUlaunchAttributeID id,
   }
 }
 
-static CUresult submit(const char *call, CUfunction function, launch_shape shape, CUstream handle,
-                       void **arguments, void **extra) {
+static CUresult read_shape(const CUlaunchConfig *config, launch_shape *out_shape) {
+  REQUIRE(config && (config->attrs || !config->numAttrs));
+  *out_shape = LAUNCH_SHAPE_OF(config);
+  for (const CUlaunchAttribute *each = config->attrs; each < config->attrs + config->numAttrs; each++) {
+    if (each->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+      out_shape->programmatic = each->value.programmaticStreamSerializationAllowed;
+    } else {
+      TRY(launch_set_attribute(out_shape, each->id, &each->value));
+    }
+  }
+  return CUDA_SUCCESS;
+}
+
+/* Kept out of line, so that the shortcut needs no stack frame. */
+static __attribute__((noinline)) CUresult submit(const CUlaunchConfig *config, CUfunction function,
+                                                 void **arguments, void **extra, const char *call) {
+  launch_shape shape;
+  TRY(read_shape(config, &shape));
+  if (shortcut_is_open() && function) return launch_check_shape(function, &shape);
   LOCK();
   TRY(begin_call(call));
   CUstream stream;
-  TRY(stream_resolve_for_work(handle, &stream));
+  TRY(stream_resolve_for_work(config->hStream, &stream));
   TRY(handle_check(function, HANDLE_FUNCTION));
   if (function->handle.context != stream->handle.context) {
     return emu_fail(CUDA_ERROR_INVALID_HANDLE, "%s was loaded on device %d and the stream is on device %d",
@@ -124,9 +125,12 @@ EMU_EXPORT CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigne
                                    unsigned block_x, unsigned block_y, unsigned block_z,
                                    unsigned shared_bytes, CUstream stream, void **arguments, void **extra) {
   ENTER();
-  const launch_shape shape = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
-  if (shortcut_is_open() && function) return check_shape(function, &shape);
-  return submit(__func__, function, shape, stream, arguments, extra);
+  if (launch_takes_shortcut(
+          function, (launch_shape){{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes})) {
+    return CUDA_SUCCESS;
+  }
+  const CUlaunchConfig config = {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream};
+  return submit(&config, function, arguments, extra, __func__);
 }
 
 EMU_EXPORT CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
@@ -134,26 +138,22 @@ EMU_EXPORT CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid
                                               unsigned block_z, unsigned shared_bytes, CUstream stream,
                                               void **arguments) {
   ENTER();
-  const launch_shape shape = {
-      {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, .cooperative = true};
-  return submit(__func__, function, shape, stream, arguments, NULL);
+  CUlaunchAttribute cooperative = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+  const CUlaunchConfig config = {grid_x,  grid_y,       grid_z, block_x,      block_y,
+                                 block_z, shared_bytes, stream, &cooperative, 1};
+  return submit(&config, function, arguments, NULL, __func__);
+}
+
+static bool asks_at_most_to_overlap(const CUlaunchConfig *config) {
+  return !config->numAttrs || (config->numAttrs == 1 && config->attrs &&
+                               config->attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
 }
 
 EMU_EXPORT CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
                                      void **extra) {
   ENTER();
-  REQUIRE(config && (config->attrs || !config->numAttrs));
-  launch_shape shape = {{config->gridDimX, config->gridDimY, config->gridDimZ},
-                        {config->blockDimX, config->blockDimY, config->blockDimZ},
-                        config->sharedMemBytes};
-  for (unsigned i = 0; i < config->numAttrs; i++)
-    TRY(set_attribute(&shape, config->attrs[i].id, &config->attrs[i].value));
-  if (shortcut_is_open() && function) return check_shape(function, &shape);
-  return submit(__func__, function, shape, config->hStream, arguments, extra);
-}
-
-launch_shape launch_shape_of_node(const CUDA_KERNEL_NODE_PARAMS *parameters) {
-  return (launch_shape){{parameters->gridDimX, parameters->gridDimY, parameters->gridDimZ},
-                        {parameters->blockDimX, parameters->blockDimY, parameters->blockDimZ},
-                        parameters->sharedMemBytes};
+  if (config && asks_at_most_to_overlap(config) && launch_takes_shortcut(function, LAUNCH_SHAPE_OF(config))) {
+    return CUDA_SUCCESS;
+  }
+  return submit(config, function, arguments, extra, __func__);
 }

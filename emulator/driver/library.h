@@ -41,7 +41,7 @@ EMU_EXPORT void emu_count(emu_call_site *site);
 
 /* Sets this thread's error detail and returns `status`, which may be any library's. The arguments may
  * include emu_error_detail(). */
-EMU_EXPORT int emu_fail(int status, const char *format, ...) EMU_PRINTF(2);
+EMU_EXPORT int emu_fail(int status, const char *format, ...) EMU_PRINTF(2) __attribute__((cold));
 
 /* The detail of this thread's last error; empty if it has had none. */
 EMU_EXPORT const char *emu_error_detail(void);

@@ -7,6 +7,10 @@
 /* Of more unordered readers than this, some are forgotten. */
 #define REMEMBERED_READERS 6
 
+/* Clocks grow with the number of unordered actions. Past this many, an action is checked but not remembered.
+ */
+#define MAX_LANES 256
+
 /* One action of one task: a tick on a lane. */
 struct race_actor {
   int references;
@@ -68,16 +72,23 @@ void races_end_action(task *accessor) {
 static CUresult begin_action(task *accessor) {
   size_t lane = 0;
   while (lane < latest.count && clock_tick(&accessor->clock, lane) < latest.ticks[lane]) lane++;
-  TRY(clock_extend(&latest, lane + 1));
-  TRY(clock_extend(&accessor->clock, lane + 1));
+  const bool has_lane = lane < MAX_LANES;
+  if (has_lane) {
+    TRY(clock_extend(&latest, lane + 1));
+    TRY(clock_extend(&accessor->clock, lane + 1));
+    accessor->clock.ticks[lane] = ++latest.ticks[lane];
+  }
   const char *name = accessor->work ? accessor->work->name : "a conditional node";
   const size_t name_bytes = strlen(name) + 1;
   race_actor *actor = accessor->actor = malloc(sizeof *actor + name_bytes);
   if (!actor) return fail_host_memory();
-  *actor = (race_actor){
-      1, lane, ++latest.ticks[lane], accessor->context->device, accessor->stream, accessor->node};
+  *actor = (race_actor){1,
+                        lane,
+                        has_lane ? latest.ticks[lane] : 0,
+                        accessor->context->device,
+                        accessor->stream,
+                        accessor->node};
   memcpy(actor->name, name, name_bytes);
-  accessor->clock.ticks[lane] = actor->tick;
   return CUDA_SUCCESS;
 }
 

@@ -14,8 +14,9 @@
 static pthread_cond_t work_available = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t task_finished = PTHREAD_COND_INITIALIZER;
 
-static task **ready; /* oldest first */
+static task **ready; /* roughly oldest first */
 static size_t ready_count;
+static size_t ready_on_device[MAX_DEVICES];
 static bool device_is_busy[MAX_DEVICES];
 static int busy_devices;
 static int free_workers; /* threads that are not running a task */
@@ -49,8 +50,16 @@ static bool can_start(const task *candidate, double now) {
   return !device_is_busy[candidate->context->device] && candidate->retry_time <= now;
 }
 
+/* A device that has ready tasks and is not busy, or -1. */
+static int find_idle_device(void) {
+  for (int device = 0; ready_count && device < MAX_DEVICES; device++) {
+    if (ready_on_device[device] && !device_is_busy[device]) return device;
+  }
+  return -1;
+}
+
 static task *take_next(double now) {
-  if (!ready_count || !is_wanted(now)) return NULL;
+  if (find_idle_device() < 0 || !is_wanted(now)) return NULL;
   const bool oldest_first =
       ready_count == 1 || !settings.seed || ready[0]->times_passed_over > MAX_TIMES_PASSED_OVER;
   const size_t others = ready_count - 1;
@@ -60,7 +69,12 @@ static task *take_next(double now) {
     task *next = ready[index];
     if (!can_start(next, now)) continue;
     ready[0]->times_passed_over++;
-    memmove(&ready[index], &ready[index + 1], (--ready_count - index) * sizeof(task *));
+    ready_on_device[next->context->device]--;
+    if (index > 0 && settings.seed) {
+      ready[index] = ready[--ready_count];
+    } else {
+      memmove(&ready[index], &ready[index + 1], (--ready_count - index) * sizeof(task *));
+    }
     return next;
   }
   return NULL;
@@ -86,12 +100,10 @@ static void start_worker(CUcontext context) {
 
 /* Makes sure that a thread looks at the ready tasks, if one of them has a device to run on. */
 static void wake_worker(void) {
-  for (size_t i = 0; i < ready_count; i++) {
-    if (device_is_busy[ready[i]->context->device]) continue;
-    if (!free_workers) start_worker(ready[i]->context);
-    pthread_cond_signal(&work_available);
-    return;
-  }
+  const int device = find_idle_device();
+  if (device < 0) return;
+  if (!free_workers) start_worker(context_of_device(device));
+  pthread_cond_signal(&work_available);
 }
 
 static void set_occupancy(task *running, bool occupies) {
@@ -188,11 +200,7 @@ static void *worker_main(void *unused) {
       execute(next);
       continue;
     }
-    double pause = 0;
-    for (size_t i = 0; i < ready_count; i++) {
-      if (!device_is_busy[ready[i]->context->device])
-        pause = is_wanted(now) ? RETRY_SECONDS : DEFERRAL_SECONDS;
-    }
+    const double pause = find_idle_device() < 0 ? 0 : is_wanted(now) ? RETRY_SECONDS : DEFERRAL_SECONDS;
     if (!ready_count && !busy_devices) draining = false;
     wait_unlocked(&work_available, pause);
   }
@@ -203,9 +211,10 @@ void scheduler_add(task *ready_task) {
   if (!APPEND(ready, ready_count, ready_task)) {
     task_check(ready_task, fail_host_memory());
     execute(ready_task); /* after a fault, that only retires it */
-  } else if (!is_worker) {
-    wake_worker();
+    return;
   }
+  ready_on_device[ready_task->context->device]++;
+  if (!is_worker) wake_worker();
 }
 
 static void drain(void) {

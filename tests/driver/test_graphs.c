@@ -29,10 +29,10 @@ static void a_missing_edge_is_a_race(void **state) {
 
 static void a_wide_graph_has_no_false_race(void **state) {
   CUgraphNode root = add_set(the.graph, NULL, 0, 7);
-  CUgraphNode leaves[100];
-  for (size_t i = 0; i < 100; i++) leaves[i] = add_copy(the.graph, root, i + 1, 0);
+  CUgraphNode leaves[WORDS - 1];
+  for (size_t i = 0; i < WORDS - 1; i++) leaves[i] = add_copy(the.graph, root, i + 1, 0);
   CUgraphNode join;
-  OK(cuGraphAddEmptyNode(&join, the.graph, leaves, 100));
+  OK(cuGraphAddEmptyNode(&join, the.graph, leaves, WORDS - 1));
   add_set(the.graph, join, 0, 8);
   for (int i = 0; i < 3; i++) OK(run_graph());
   assert_int_equal(read_word(100), 7);

@@ -1,4 +1,6 @@
 /* Modules, launches, and what kernels may touch. */
+#include <elf.h>
+
 #include "tests/driver/support.h"
 
 static CUresult launch_shaped(const char *name, unsigned blocks, unsigned threads, unsigned shared_bytes) {
@@ -38,6 +40,37 @@ static void code_for_another_architecture_is_refused(void **state) {
   SET("CAPABILITY", "100");
   FAILS(cuModuleLoadData(&module, ".version 8.0\n.target sm_90a\n"), INVALID_PTX, "sm_90a");
   FAILS(cuModuleLoadData(&module, "hello"), INVALID_IMAGE, "neither");
+}
+
+/* Loads a cubin that has one kernel, named k, and no PTX. */
+static CUresult load_bare_cubin(unsigned architecture) {
+  typedef struct {
+    Elf64_Ehdr header;
+    char names[16];
+    Elf64_Shdr sections[2];
+  } cubin;
+  const cubin image = {
+      {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, [EI_ABIVERSION] = 8},
+       .e_machine = EM_CUDA,
+       .e_flags = architecture << 8,
+       .e_shoff = offsetof(cubin, sections),
+       .e_shentsize = sizeof(Elf64_Shdr),
+       .e_shnum = 2},
+      "\0.nv.info.k",
+      {{.sh_type = SHT_STRTAB, .sh_offset = offsetof(cubin, names), .sh_size = sizeof image.names},
+       {.sh_name = 1}},
+  };
+  return cuModuleLoadData(&the.module, &image);
+}
+
+static void a_cubin_must_fit_the_device_and_carry_ptx(void **state) {
+  FAILS(load_bare_cubin(80), NO_BINARY_FOR_GPU, "sm_80 and the device is sm_90");
+  FAILS(load_bare_cubin(90), NO_BINARY_FOR_GPU, "xla_gpu_generate_line_info");
+  SET("COMPUTE", "0");
+  SET("CAPABILITY", "86");
+  OK(load_bare_cubin(80));
+  OK(cuLaunchKernel(kernel("k"), 1, 1, 1, 1024, 1, 1, 0, the.stream, NULL, NULL));
+  FAILS(cuLaunchKernel(kernel("k"), 1, 1, 1, 1025, 1, 1, 0, the.stream, NULL, NULL), INVALID_VALUE, "block");
 }
 
 static void the_shape_of_a_launch_is_checked(void **state) {
@@ -145,6 +178,7 @@ int main(void) {
       TEST(a_kernel_reads_a_variable_of_its_module),
       TEST(parameters_can_come_packed),
       TEST(code_for_another_architecture_is_refused),
+      TEST(a_cubin_must_fit_the_device_and_carry_ptx),
       TEST(the_shape_of_a_launch_is_checked),
       TEST(much_shared_memory_needs_the_opt_in),
       TEST(an_access_out_of_bounds_is_sticky),
