@@ -86,7 +86,7 @@ static xrt_status read_engine(xrt_decoder *decoder, const xla_CudnnConvBackendCo
   for (size_t i = 0; i < stored.count; i++) {
     XRT_TRY(XRT_DECODE(decoder, stored.items[i], xla_TuningKnobsEntry, &knobs[i]));
   }
-  graph->engine = config->has_algorithm ? config->algorithm.algo_id : -1;
+  graph->engine = config->algorithm.algo_id;
   graph->knobs = knobs;
   graph->knob_count = stored.count;
   return XRT_OK;
