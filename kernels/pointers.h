@@ -6,7 +6,7 @@
 typedef struct {
   uint64_t table;
   uint64_t first, stride;
-  uint32_t count;
+  uint64_t count; /* As wide as the rest: padding would be passed to the kernel uninitialized. */
 } xrt_pointer_table;
 
 enum { XRT_POINTER_THREADS = 128 };

@@ -5,16 +5,16 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.support.encode import copy, thunk
+from tests.support.encode import copy
 from tests.thunks.arrays import Arrays, draw, wide
-from tests.thunks.products import COLUMNS, ROWS, gemm, layout, matmul
+from tests.thunks.products import COLUMNS, ROWS, add_solve, gemm, layout, matmul
 
 both = pytest.mark.parametrize("product", [gemm, matmul])
 
 
-def operands(program, kind="f32", result=None, **expectation):
+def operands(program, kind="f32", result=None):
     a, b = draw(kind, 1, 16, 32), draw(kind, 1, 32, 48)
-    d = program.expect(result or kind, wide(a) @ wide(b), **expectation)
+    d = program.expect(result or kind, wide(a) @ wide(b))
     return program.given(a), program.given(b, COLUMNS), d
 
 
@@ -191,27 +191,6 @@ def test_refusals(xrt, make, words):
     assert words in program.refused(xrt)
 
 
-def add_solve(program, kind, batch, transposition="no_transpose", room=None, **options):
-    order = 5 if options.get("left_side") else 3
-    a, b = draw(kind, batch, order, order), draw(kind, batch, 5, 3)
-    a += 4 * np.eye(order, dtype=a.dtype)
-    used = wide(np.tril(a) if options.get("lower") else np.triu(a))
-    if options.get("unit_diagonal"):
-        used[:, range(order), range(order)] = 1
-    inverse = np.linalg.inv(
-        {"no_transpose": used, "transpose": used.mT, "adjoint": used.conj().mT}[transposition]
-    )
-    x = program.expect(kind, inverse @ b if options.get("left_side") else b @ inverse, COLUMNS)
-    buffers = {
-        "a_buffer": program.given(a, COLUMNS),
-        "temp_buffer": program.temporary(f"u8[{room or 16 * batch}]"),
-    }
-    solve = thunk(
-        "triangular_solve", options={"transpose_a": transposition, **options}, b_buffer=x, **buffers
-    )
-    program.add(copy(program.given(b, COLUMNS), x), solve)
-
-
 def test_triangular_solve_with_every_option(xrt, mode):
     program = Arrays()
     variants = itertools.cycle(itertools.product(["f32", "f64", "c64", "c128"], [1, 2, 130]))
@@ -227,3 +206,15 @@ def test_triangular_solve_needs_room_for_its_pointers(xrt):
     program = Arrays()
     add_solve(program, "f32", 3, room=40)
     assert "room for pointers" in program.refused(xrt)
+
+
+def test_addresses_follow_buffers_and_contexts(mode):
+    program = Arrays()
+    add_solve(program, "f32", 3)
+    program.add(gemm(*operands(program)))
+    a, bias = draw("f32", 1, 8, 8), draw("f32", 8)
+    d = program.expect("f32", wide(a) @ a + bias)
+    program.add(
+        matmul(program.given(a), program.given(a), d, epilogue="epilogue_bias", bias=program.given(bias))
+    )
+    program.check_requests(mode)

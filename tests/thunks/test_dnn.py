@@ -105,7 +105,8 @@ def test_fp8_graph_with_scales_and_maximum(xrt, mode):
     program = Arrays()
     x, w, z = draw("f8e4m3fn", 2, 16, 5, 5), draw("f8e4m3fn", 16, 16, 3, 3), draw("f32", 2, 16, 3, 3)
     value = np.maximum(Window().apply(x, w) / 2 + z, 0)
-    text = "7:[f32]conv();8:[f32]scale(7);9:[f32]add(8);10:[f32]relu(9);11:[f8e4m3fn]invscale(10);12:[f32]amax(10);"
+    text = "7:[f32]conv();8:[f32]scale(7);9:[f32]add(8);10:[f32]relu(9);"
+    text += "11:[f8e4m3fn]invscale(10);12:[f32]amax(10);"
     half, four = (program.given(np.array(number, "f4")) for number in (0.5, 4))
     x, w, z = (program.given(array, CHANNELS_LAST) for array in (x, w, z))
     results = [program.expect("f8e4m3fn", value / 4, CHANNELS_LAST), program.expect("f32", value.max())]
@@ -204,3 +205,11 @@ def test_norm_refuses_a_bias_of_another_shape(xrt):
     y = program.output("f32[6,16,1,1]")
     program.add(norm("layer_fwd_infer", x=x, scale=scale, bias=scale.view("f32[1,8,1,1]"), y_or_dx=y))
     assert "the dimensions of the bias" in program.refused(xrt)
+
+
+def test_addresses_follow_buffers_and_contexts(mode):
+    program = Arrays()
+    add_forward(program)
+    add_forward(program)
+    add_forward(program, algorithm={"algo_id": 3})
+    program.check_requests(mode)

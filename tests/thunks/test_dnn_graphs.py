@@ -120,6 +120,15 @@ def test_dropout_gets_its_seed_and_a_new_offset_for_each_run(xrt, mode):
     program.check(xrt, mode)
 
 
+def test_no_two_requests_share_a_dropout_offset(mode):
+    program = Arrays()
+    zeros = np.zeros(LENGTH, "f4")
+    graph = graph_of_sum(tensor(2), tensor(1), scalar(4, INT64))
+    add_graph(program, graph, [program.given(zeros)], [program.expect("f32", zeros)], sdpa_dropout_seed=0)
+    (offsets,) = program.requests(mode)
+    assert offsets[:, 0].tolist() == list(range(16, 16 * 13, 16))
+
+
 def changed(**members):
     return graph_of_sum(
         tensor(2), tensor(1), tensor(5), **{"variant_pack_replacements": [[1, [5, 0]]], **members}

@@ -55,3 +55,10 @@ def test_refusals(xrt, kind, lengths, result, words):
     program = Arrays()
     program.add(fft(kind, lengths, program.given(draw("c64", 2, 4)), program.output(result)))
     assert words in program.refused(xrt)
+
+
+def test_addresses_follow_buffers_and_contexts(mode):
+    program = Arrays()
+    x = draw("f32", 3, 8)
+    program.add(fft("irfft", [8], program.given(np.fft.rfft(x)), program.expect("f32", x)))
+    program.check_requests(mode)

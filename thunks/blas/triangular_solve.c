@@ -92,6 +92,7 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   const xrt_cublas *cublas = xrt_prepared(run, thunk);
   const void *one = &self->one;
   CUdeviceptr a = xrt_address(run, self->a), b = xrt_address(run, self->b);
+  /* XLA sets no workspace here. */
   XRT_TRY(xrt_cublas_begin(run, cublas, xrt_run_workspace(run), XRT_CUBLAS_WORKSPACE_BYTES));
   if (self->batch == 1) {
     return XRT_CUBLAS_FOR(self->type, cublas, run->error, trsm, self->side, self->fill, self->operation,

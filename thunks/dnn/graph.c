@@ -8,6 +8,8 @@
 /* XLA declares this for every tensor, though its parameters may have only 16. xrt declares what is true. */
 enum { MAX_ALIGNMENT = 32 };
 
+enum { WORKSPACE_ALIGNMENT = 256 };
+
 _Static_assert((int)XRT_DNN_MAX_OPERATIONS <= (int)XRT_SCRIPT_MAX_VALUES, "a script lists the operations");
 
 xrt_status xrt_dnn_begin(xrt_decoder *decoder, xrt_thunk *thunk, xrt_dnn_graph **out_graph) {
@@ -32,10 +34,8 @@ xrt_status xrt_dnn_finish(xrt_decoder *decoder, xrt_dnn_graph *graph, xrt_bytes 
   if (script->is_out_of_memory) return xrt_fail_memory(decoder->error);
   xrt_slice slice = {0};
   XRT_TRY(xrt_decode_unused_slice(decoder, scratch, &slice, NULL));
-  if (slice.size && xrt_decode_alignment_of(decoder, slice) >= XRT_DNN_WORKSPACE_ALIGNMENT) {
-    graph->scratch = slice;
-    XRT_TRY(xrt_decode_use(decoder, slice, XRT_WRITE));
-  }
+  if (!slice.size || xrt_decode_alignment_of(decoder, slice) >= WORKSPACE_ALIGNMENT) graph->scratch = slice;
+  if (graph->scratch.size) XRT_TRY(xrt_decode_use(decoder, slice, XRT_WRITE));
   return xrt_decode_needs(decoder, "cuDNN");
 }
 

@@ -191,6 +191,7 @@ static xrt_status scale(xrt_run *run, const transform *self, const xrt_cublas *c
   const side *output = &self->output;
   const void *factor = &self->scale;
   const uint64_t most = INT_MAX / 2 + 1;
+  /* XLA sets no workspace here. */
   XRT_TRY(xrt_cublas_begin(run, cublas, xrt_run_workspace(run), SCALING_WORKSPACE_BYTES));
   for (uint64_t done = 0; done < output->element_count; done += most) {
     void *first = xrt_pointer(xrt_address(run, output->slice) + done * xrt_type_size(output->type));
