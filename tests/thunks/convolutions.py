@@ -24,17 +24,20 @@ class Window:
     def apply(self, x: Tensor, w: Tensor) -> Tensor:
         rank = x.ndim - 2
         padded = np.pad(wide(x), [(0, 0)] * 2 + [(self.padding,) * 2] * rank)
-        taps = np.flip(wide(w), range(2, w.ndim)) if self.is_reversed else wide(w)
+        taps = np.flip(wide(w), tuple(range(2, w.ndim))) if self.is_reversed else wide(w)
         groups = x.shape[1] // w.shape[1]
+        whole: list[Any] = [slice(None)] * 2
         y = np.zeros(())
         for tap in itertools.product(*map(range, w.shape[2:])):
             spans = [
                 slice(at * self.dilation, size - (length - 1 - at) * self.dilation, self.stride)
                 for at, size, length in zip(tap, padded.shape[2:], w.shape[2:], strict=True)
             ]
-            part = padded[(..., *spans)]
+            part = padded[(*whole, *spans)]
             part = part.reshape(len(x), groups, -1, *part.shape[2:])
-            y = y + np.einsum("ngi...,goi->ngo...", part, taps[(..., *tap)].reshape(groups, -1, w.shape[1]))
+            y = y + np.einsum(
+                "ngi...,goi->ngo...", part, taps[(*whole, *tap)].reshape(groups, -1, w.shape[1])
+            )
         return y.reshape(len(x), len(w), *y.shape[3:])
 
     def thunk(

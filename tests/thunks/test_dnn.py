@@ -1,5 +1,8 @@
 """Convolutions, filter reordering and layer norm, against NumPy."""
 
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -213,3 +216,17 @@ def test_addresses_follow_buffers_and_contexts(mode):
     add_forward(program)
     add_forward(program, algorithm={"algo_id": 3})
     program.check_requests(mode)
+
+
+def test_warm_requests_make_no_descriptors(xrt, tmp_path):
+    program = Arrays()
+    add_forward(program)
+    model, counts = program.write(tmp_path / "model.xla"), tmp_path / "counts"
+    counted = replace(xrt, environment={"XRT_EMULATOR_COUNTS": str(counts), "XRT_EMULATOR_COMPUTE": "0"})
+    for calls in (100, 200):
+        counted.output(
+            "bench", model, "--device", xrt.device, "--mode", "stream", "--rotate", 3, "--calls", calls
+        )
+    fewer, more = map(json.loads, counts.read_text().splitlines())
+    grown = {name for name in more if name.startswith("cudnn") and more[name] != fewer[name]}
+    assert grown == {"cudnnSetStream", "cudnnBackendExecute"}
