@@ -146,6 +146,8 @@ typedef struct {
   /* Called once, on the launching thread, after a launch that succeeded. Ranges of one kind and phase are
    * sorted and disjoint. A kernel with very many scattered accesses has only some of them reported. */
   void (*report_accesses)(void *user, const ptx_access *accesses, size_t count);
+  /* The text of one printf. */
+  void (*print)(void *user, const char *text);
 } ptx_host;
 
 /* The caller has checked the shape against the device's limits and the kernel's directives. */
