@@ -11,6 +11,7 @@ static const command *const commands[] = {
     &run_command,
     &inspect_command,
     &bench_command,
+    &target_command,
 };
 
 static void print_usage(FILE *stream) {

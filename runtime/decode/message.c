@@ -3,6 +3,8 @@
 #include <pb_common.h>
 #include <pb_decode.h>
 
+#include "runtime/decode/encode.h"
+
 /* nanopb's per-message callback has no argument for state. */
 static _Thread_local struct {
   xrt_arena *arena;
@@ -42,7 +44,7 @@ static bool is_number(pb_type_t type) {
 }
 
 bool xrt_pb_collect(pb_istream_t *input, pb_ostream_t *output, const pb_field_t *field) {
-  if (!input) return true;
+  if (!input) return xrt_pb_emit(output, field);
   if (is_number(field->type)) return append_numbers(field->pData, input, field->type);
   xrt_bytes view = {input->state, input->bytes_left};
   if (PB_HTYPE(field->type) != PB_HTYPE_REPEATED) {

@@ -15,3 +15,4 @@ typedef struct {
 extern const command run_command;
 extern const command inspect_command;
 extern const command bench_command;
+extern const command target_command;

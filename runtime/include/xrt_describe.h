@@ -1,0 +1,40 @@
+/* Descriptions of GPUs and programs: as text, and as messages in XLA's and TensorFlow's schemas. */
+#ifndef XRT_DESCRIBE_H
+#define XRT_DESCRIBE_H
+
+#include <xrt.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* It does not depend on the objects that it describes. */
+typedef struct xrt_description {
+  const char *text;  /* Whole lines, with '?' for the control codes in names. */
+  const void *proto; /* A binary protobuf message, of the type that each call names. */
+  size_t proto_size;
+} xrt_description;
+
+XRT_API void xrt_description_destroy(xrt_description *description);
+
+/* ---- Targets: what JAX needs to compile for a GPU that it cannot see ---- */
+
+/* Set either `preset` or `device`. */
+typedef struct xrt_target_options {
+  size_t struct_size;
+  const char *preset; /* "a100", "h100", "h200", "b200" or "l4". */
+  const xrt_device *device;
+  /* The release that will compile, such as "0.12.1". From 0.10 it gets CUB's version and the NVLinks too,
+   * which allow radix sorts and collective kernels. NULL gives what every release accepts. */
+  const char *jax_version;
+} xrt_target_options;
+
+/* A GpuTargetConfigProto. The text is the same message in protobuf's text format, as JAX takes it. */
+XRT_API XRT_CHECKED xrt_status xrt_describe_target(const xrt_target_options *options,
+                                                   xrt_description **out_description, xrt_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
