@@ -82,3 +82,14 @@ def test_tensor_store_is_clipped():
     expected = DATA.reshape(16, 16).copy()
     expected[13:, 8:] = np.arange(128).reshape(8, 16)[:3, :8]
     np.testing.assert_array_equal(run(body, tensor_map(0), DATA, block=128, shared=512), expected.ravel())
+
+
+def test_asynchronous_store_to_another_block():
+    body = f"""{START} @%p7 mbarrier.arrive.expect_tx.shared.b64 _, [%r9], 128;
+        barrier.cluster.arrive; barrier.cluster.wait; mov.u32 %r2, %cluster_ctarank; xor.b32 %r2, %r2, 1;
+        mapa.shared::cluster.u32 %r3, %s, %r2; mad.lo.u32 %r4, %r8, 4, %r3;
+        st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%r4], %i, [%r3+2048];
+        {WAIT} {SAVE.format(0)}"""
+    assert run(body, np.zeros(64, np.int32), grid=2, cluster=2, shared=2056).tolist() == [
+        i ^ 32 for i in range(64)
+    ]

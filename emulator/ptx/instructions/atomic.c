@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "emulator/ptx/instructions/families.h"
-#include "emulator/ptx/machine/memory.h"
+#include "emulator/ptx/instructions/pending.h"
 
 uint64_t ptx_atomic_load(const uint8_t *at, unsigned size) {
   if (size == 1) return __atomic_load_n(at, __ATOMIC_SEQ_CST);
@@ -135,6 +135,7 @@ static void decode_atomic(ptx_decoder *d, int has_result) {
   in.operation = operation;
   in.flags = (uint8_t)count;
   ptx_emit(d, in);
+  if (!has_result) ptx_decode_completion(d, in.space, type_bytes(type));
   ptx_program_of(d)->polls |= has_result;
 }
 

@@ -6,7 +6,7 @@
 /* A comparison is true for a set of outcomes, which is the instruction's flags. */
 enum { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
 
-/* Each outcome that is in the set differs from the last, which is taken for granted. */
+/* Starts from the answer for unordered values, and flips it for each outcome whose answer differs. */
 #define COMPARISON(name, T)                                                                         \
   HOT static void name(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {                  \
     u32 *results = lanes_32(warp, in->operands[0]);                                                 \

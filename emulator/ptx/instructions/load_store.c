@@ -1,7 +1,7 @@
 /* ld and st. The instruction's list holds one register for each element of the vector. */
 #include "emulator/ptx/instructions/atomic.h"
 #include "emulator/ptx/instructions/lanewise.h"
-#include "emulator/ptx/machine/memory.h"
+#include "emulator/ptx/instructions/pending.h"
 
 enum { MAX_VECTOR = 8 };
 
@@ -11,10 +11,33 @@ static ALWAYS_INLINE u64 read_bytes(const uint8_t *from, unsigned size) {
   return bits;
 }
 
+/* Whole vectors are gathered first, since separating contiguous ones into registers vectorises. */
+static ALWAYS_INLINE void load_words(ptx_warp *warp, const ptx_instruction *in,
+                                     uint8_t *const pointers[WARP_SIZE], ptx_layout layout, size_t count) {
+  _Alignas(64) u32 gathered[4 * WARP_SIZE];
+  const u32 *words = layout == LAYOUT_CONSECUTIVE ? (const u32 *)pointers[0] : gathered;
+  for (size_t lane = 0; words == gathered && lane < WARP_SIZE; lane++) {
+    memcpy(gathered + lane * count, pointers[lane], count * sizeof(u32));
+  }
+  u32 *x = lanes_32(warp, in->list[0]), *y = lanes_32(warp, in->list[1]);
+  u32 *z = lanes_32(warp, in->list[count - 2]), *w = lanes_32(warp, in->list[count - 1]);
+  FOR_ALL_LANES(lane) {
+    x[lane] = words[lane * count];
+    y[lane] = words[lane * count + 1];
+    if (count == 2) continue;
+    z[lane] = words[lane * count + 2];
+    w[lane] = words[lane * count + 3];
+  }
+}
+
 static ALWAYS_INLINE void load(ptx_warp *warp, const ptx_instruction *in, uint32_t mask, unsigned size,
                                unsigned count) {
   _Alignas(64) uint8_t *pointers[WARP_SIZE];
   const ptx_layout layout = locate_operand(warp, in, mask, size * count, PTX_ACCESS_READ, pointers);
+  if (size == 4 && (count == 2 || count == 4) && mask == ALL_LANES && layout != LAYOUT_UNIFORM) {
+    count == 2 ? load_words(warp, in, pointers, layout, 2) : load_words(warp, in, pointers, layout, 4);
+    return;
+  }
   for (unsigned i = 0; i < count; i++) {
     u32 *narrow = lanes_32(warp, in->list[i]);
     u64 *wide = lanes_64(warp, in->list[i]);
@@ -142,6 +165,7 @@ static void decode_st(ptx_decoder *d, int variant) {
   transfer t = take_transfer(d, true);
   ptx_list_sources(d, &t.in, ptx_operand_at(d, 1), t.count, t.type);
   ptx_emit(d, t.in);
+  ptx_decode_completion(d, t.in.space, t.count * type_bytes(t.type));
 }
 
 /* The emulator has no caches. */

@@ -110,6 +110,20 @@ static void test_wait(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) 
   }
 }
 
+/* Operand 0 is the barrier, which is told of `offset` bytes. */
+static void complete_store(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
+  FOR_EACH_LANE (lane, mask) {
+    ptx_mbarrier_complete_bytes(warp, ptx_mbarrier_at(warp, lane, lanes_64(warp, in->operands[0])[lane]),
+                                in->offset);
+  }
+}
+
+void ptx_decode_completion(ptx_decoder *d, ptx_space space, size_t bytes) {
+  if (!ptx_accept(d, "async") || !ptx_accept(d, "mbarrier::complete_tx::bytes")) return;
+  const ptx_value barrier = ptx_generic_address(d, ptx_read_address(d, 2, space));
+  ptx_emit(d, (ptx_instruction){complete_store, {barrier}, .offset = (s32)bytes, .flow = FLOW_MASKED});
+}
+
 UNARY(pending_count, u32, u64, from_token(a).pending)
 
 static void decode_mbarrier(ptx_decoder *d, int variant) {

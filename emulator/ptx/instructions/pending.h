@@ -32,6 +32,8 @@ typedef struct ptx_bulk_copy {
 ptx_mbarrier *ptx_mbarrier_at(ptx_warp *warp, unsigned lane, uint64_t generic_address);
 void ptx_mbarrier_arrive(ptx_warp *warp, unsigned lane, ptx_mbarrier *barrier, uint32_t count);
 void ptx_mbarrier_complete_bytes(ptx_warp *warp, ptx_mbarrier *barrier, int32_t bytes);
+/* Follows a store or a reduction, and if that is .async, reports its bytes to the barrier in operand 2. */
+void ptx_decode_completion(ptx_decoder *d, ptx_space space, size_t bytes);
 
 /* bulk_copy.c */
 void ptx_decode_bulk_copy(ptx_decoder *d);

@@ -190,8 +190,9 @@ HOT ptx_layout ptx_locate_lanes(ptx_warp *warp, ptx_addresses from, uint32_t mas
     within = global_region(warp, first);
   } else if (request.space == SPACE_SHARED) {
     within = (region){SHARED_BASE, warp->worker->shared_bytes, warp->block->shared};
-  } else if (request.space == SPACE_PARAM && request.kind == PTX_ACCESS_READ) {
-    within = region_of(warp, 0, first, SPACE_PARAM);
+  } else if (request.space == SPACE_LOCAL ||
+             (request.space == SPACE_PARAM && request.kind == PTX_ACCESS_READ)) {
+    within = region_of(warp, 0, first, request.space);
   }
 
   const uint64_t last_offset = within.size - request.size;
@@ -207,6 +208,10 @@ HOT ptx_layout ptx_locate_lanes(ptx_warp *warp, ptx_addresses from, uint32_t mas
   }
   if (outside >> 63 || all & (request.alignment - 1)) {
     FOR_EACH_LANE (lane, mask) out_pointers[lane] = ptx_locate(warp, lane, addresses[lane], request);
+    return LAYOUT_SCATTERED;
+  }
+  if (request.space == SPACE_LOCAL) {
+    FOR_ALL_LANES(lane) out_pointers[lane] += (size_t)lane * warp->local_stride;
     return LAYOUT_SCATTERED;
   }
   if (is_global && (!gaps || !differences)) {
