@@ -147,7 +147,7 @@ static xrt_status list_candidates(search *self) {
   xrt_error_set(self->error, XRT_UNSUPPORTED, "it suggests none that keeps the program's precision");
   for (size_t i = 0; i < MODES; i++) {
     xrt_status status = add_suggestions(self, modes[i]);
-    if (status != XRT_OK && status != XRT_UNSUPPORTED) return status;
+    if (status != XRT_OK && !is_refusal(status)) return status;
   }
   return XRT_OK;
 }
