@@ -1,56 +1,56 @@
 /* NVML's description of a node of H100s: PCIe 5 x16, 18 NVLinks each, and no fabric between nodes. */
 #include <stdio.h>
 
-#include "emulator/driver/library.h"
+#include "emulator/cudart/cudart.h"
 
 #define NVLINKS 18
 enum { NVML_SUCCESS = 0, NVML_ERROR_NOT_SUPPORTED = 3 };
-
-/* nvml.h is in none of the packages that the build needs. */
-#define NVML(type, name, ...)        \
-  EMU_EXPORT type name(__VA_ARGS__); \
-  type name(__VA_ARGS__)
 
 static int answer(unsigned *out, unsigned value) {
   *out = value;
   return NVML_SUCCESS;
 }
 
-NVML(int, nvmlInit_v2, void) {
+UNDECLARED(int, nvmlInit_v2, void) {
   return NVML_SUCCESS;
 }
 
-NVML(const char *, nvmlErrorString, int status) {
+UNDECLARED(const char *, nvmlErrorString, int status) {
   return status == NVML_SUCCESS ? "Success" : "Not Supported";
 }
 
-NVML(int, nvmlSystemGetDriverVersion, char *text, unsigned capacity) {
+UNDECLARED(int, nvmlSystemGetDriverVersion, char *text, unsigned capacity) {
   snprintf(text, capacity, "580.65.06");
   return NVML_SUCCESS;
 }
 
-NVML(int, nvmlDeviceGetHandleByPciBusId_v2, const char *bus, void **out_device) {
+UNDECLARED(int, nvmlDeviceGetHandleByPciBusId_v2, const char *bus, void **out_device) {
   static char any_device;
   *out_device = &any_device;
   return NVML_SUCCESS;
 }
 
-NVML(int, nvmlDeviceGetCurrPcieLinkGeneration, void *device, unsigned *out_generation) {
+UNDECLARED(int, nvmlDeviceGetCurrPcieLinkGeneration, void *device, unsigned *out_generation) {
   return answer(out_generation, 5);
 }
 
-NVML(int, nvmlDeviceGetCurrPcieLinkWidth, void *device, unsigned *out_width) {
+UNDECLARED(int, nvmlDeviceGetCurrPcieLinkWidth, void *device, unsigned *out_width) {
   return answer(out_width, 16);
 }
 
-NVML(int, nvmlDeviceGetNvLinkState, void *device, unsigned link, unsigned *out_active) {
+UNDECLARED(int, nvmlDeviceGetNvLinkState, void *device, unsigned link, unsigned *out_active) {
   return answer(out_active, link < NVLINKS);
 }
 
-NVML(int, nvmlDeviceGetNvLinkCapability, void *device, unsigned link, int capability, unsigned *out_present) {
+UNDECLARED(int, nvmlDeviceGetNvLinkCapability, void *device, unsigned link, int capability,
+           unsigned *out_present) {
   return answer(out_present, link < NVLINKS);
 }
 
-NVML(int, nvmlDeviceGetGpuFabricInfoV, void *device, void *out_info) {
+UNDECLARED(int, nvmlDeviceGetGpuFabricInfoV, void *device, void *out_info) {
+  return NVML_ERROR_NOT_SUPPORTED;
+}
+
+UNDECLARED(int, nvmlDeviceGetMigMode, void *device, unsigned *out_current, unsigned *out_pending) {
   return NVML_ERROR_NOT_SUPPORTED;
 }

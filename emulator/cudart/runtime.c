@@ -1,10 +1,24 @@
-/* The CUDA runtime's questions about devices. Its error codes and attributes have the driver's numbers.
- * Kernels that are compiled into a program carry no PTX for these devices, so they cannot be launched. */
-#include <cuda_runtime_api.h>
+/* The CUDA runtime's errors, questions about devices, and copies. */
+#include "emulator/cudart/cudart.h"
 
-#include "emulator/driver/library.h"
+#define FORWARD(call) remember(cuInit(0) == CUDA_SUCCESS ? (call) : cuInit(0))
 
-#define FORWARD(call) ((cudaError_t)(cuInit(0) == CUDA_SUCCESS ? (call) : cuInit(0)))
+static _Thread_local cudaError_t last_error;
+
+cudaError_t remember(CUresult status) {
+  if (status != CUDA_SUCCESS) last_error = (cudaError_t)status;
+  return (cudaError_t)status;
+}
+
+EMU_EXPORT cudaError_t cudaPeekAtLastError(void) {
+  return last_error;
+}
+
+EMU_EXPORT cudaError_t cudaGetLastError(void) {
+  const cudaError_t error = last_error;
+  last_error = cudaSuccess;
+  return error;
+}
 
 EMU_EXPORT cudaError_t cudaRuntimeGetVersion(int *out_version) {
   EMU_COUNT();
@@ -39,20 +53,15 @@ EMU_EXPORT const char *cudaGetErrorString(cudaError_t error) {
   return cuGetErrorString((CUresult)error, &text) == CUDA_SUCCESS ? text : "unknown error";
 }
 
-EMU_EXPORT cudaError_t cudaGetFuncBySymbol(cudaFunction_t *out_function, const void *symbol) {
-  EMU_COUNT();
-  return (cudaError_t)emu_fail(cudaErrorNoKernelImageForDevice,
-                               "the emulator cannot run kernels compiled into a program");
+EMU_EXPORT cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t bytes,
+                                       enum cudaMemcpyKind kind, cudaStream_t stream) {
+  return remember(cuMemcpyAsync((uintptr_t)target, (uintptr_t)source, bytes, stream));
 }
 
-/* Every error is returned by the call that meets it. */
-
-EMU_EXPORT cudaError_t cudaPeekAtLastError(void) {
-  EMU_COUNT();
-  return cudaSuccess;
+EMU_EXPORT cudaError_t cudaMemsetAsync(void *target, int value, size_t bytes, cudaStream_t stream) {
+  return remember(cuMemsetD8Async((uintptr_t)target, (unsigned char)value, bytes, stream));
 }
 
-EMU_EXPORT cudaError_t cudaGetLastError(void) {
-  EMU_COUNT();
-  return cudaSuccess;
+EMU_EXPORT cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  return remember(cuStreamSynchronize(stream));
 }

@@ -189,9 +189,9 @@ bool array_make_room(void *array_address, size_t count, size_t item_bytes);
 #define APPEND(array, count, item) \
   (array_make_room(&(array), (count), sizeof(__typeof__(*(array)))) && ((array)[(count)++] = (item), true))
 
+/* Device addresses are host addresses. */
 static inline void *host_pointer(uint64_t address) {
-  return (
-      void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): device addresses are host addresses */
+  return (void *)(uintptr_t)address;
 }
 
 #endif

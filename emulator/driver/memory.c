@@ -163,7 +163,6 @@ EMU_EXPORT CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribu
   return get_attribute(out, attribute, memory, address);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): CUDA's signature */
 EMU_EXPORT CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **outs,
                                            CUdeviceptr address) {
   API();

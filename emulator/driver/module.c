@@ -216,7 +216,6 @@ EMU_EXPORT CUresult cuModuleLoadData(CUmodule *out_module, const void *image) {
   return load(out_module, image);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): CUDA's signature */
 EMU_EXPORT CUresult cuModuleLoadDataEx(CUmodule *out_module, const void *image, unsigned count,
                                        CUjit_option *options, void **values) {
   API();

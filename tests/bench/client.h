@@ -16,7 +16,7 @@ typedef struct {
 void client_open(const client_options *options);
 
 /* One request on one set of buffers, and the wait for it. Donated inputs are updated in place. */
-void client_call(size_t set);
+void client_call(size_t index);
 
 /* Zeroed memory. */
 void *allocate(size_t count, size_t size);

@@ -139,7 +139,8 @@ def _machine(jax_folder: Path, load: float) -> str:
         iter(re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())), os.uname().machine
     )
     version = jax_folder.name.removeprefix("jax-")
-    return f"Measured with JAX {version}'s plugin, on {os.cpu_count()} cores of {processor} with a load average of {load:.1f}."
+    cores = f"{os.cpu_count()} cores of {processor}"
+    return f"Measured with JAX {version}'s plugin, on {cores}, at a load average of {load:.1f}."
 
 
 def main() -> None:

@@ -50,8 +50,8 @@ void client_open(const client_options *options) {
   for (size_t i = 0; i < options->buffer_sets; i++) buffers[i] = make_set(program);
 }
 
-void client_call(size_t set) {
-  check(xrt_execute(context, buffers[set], input_count, buffers[set] + input_count, output_count, stream,
+void client_call(size_t index) {
+  check(xrt_execute(context, buffers[index], input_count, buffers[index] + input_count, output_count, stream,
                     &error));
   check(xrt_wait(context, XRT_FOREVER, &error));
 }

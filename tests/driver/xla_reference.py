@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +11,33 @@ import jax
 import numpy as np
 from jax._src import hardware_utils
 from jax._src.lib import xla_client
+from jax._src.sharding_impls import GSPMDSharding
 
 from tests.bench.environment import on_the_emulator
 from tests.support.cases import Case, find_cases
 from tests.support.tensors import difference, numbered
 
 
-def _run(case: Case, device: Any) -> str | None:
-    executable = device.client.deserialize_executable(
-        case.model.read_bytes(), xla_client.DeviceList((device,))
+def _shardings(described: Sequence[Any] | None, count: int, devices: Sequence[Any]) -> list[Any]:
+    whole = [xla_client.HloSharding.replicate()] * count
+    return [GSPMDSharding(devices, sharding) for sharding in described or whole]
+
+
+def _run(case: Case) -> str | None:
+    devices = jax.devices("cuda")[: case.devices]
+    executable = devices[0].client.deserialize_executable(
+        case.model.read_bytes(), xla_client.DeviceList(tuple(devices))
     )
-    stored = case.inputs
-    inputs = [jax.device_put(stored[f"arg{index}"], device) for index in range(len(stored))]
-    outputs = executable.execute_sharded(inputs).disassemble_into_single_device_arrays()
-    return difference(
-        numbered("out", (np.asarray(shard) for (shard,) in outputs)), case.expected, case.tolerance
-    )
+    stored, expected = case.inputs, case.expected
+    splits = _shardings(executable.get_parameter_shardings(), len(stored), devices)
+    inputs = [jax.device_put(stored[f"arg{index}"], split) for index, split in enumerate(splits)]
+    shards = executable.execute_sharded(inputs).disassemble_into_single_device_arrays()
+    joins = _shardings(executable.get_output_shardings(), len(shards), devices)
+    outputs = [
+        np.asarray(jax.make_array_from_single_device_arrays(expected[f"out{index}"].shape, join, parts))
+        for index, (join, parts) in enumerate(zip(joins, shards, strict=True))
+    ]
+    return difference(numbered("out", outputs), expected, case.tolerance)
 
 
 def main() -> int:
@@ -34,7 +46,7 @@ def main() -> int:
     arguments = parser.parse_args()
 
     # The loader reads its search path only when a process starts.
-    environment = on_the_emulator() | {
+    environment = on_the_emulator(DEVICES="8") | {
         "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     }
@@ -43,12 +55,11 @@ def main() -> int:
 
     hardware_utils.has_visible_nvidia_gpu = lambda: True  # JAX looks for /dev/nvidia0
     jax.config.update("jax_enable_x64", True)
-    (device,) = jax.devices("cuda")
-    cases = [case for folder in arguments.cases for case in find_cases(folder) if case.devices == 1]
+    cases = [case for folder in arguments.cases for case in find_cases(folder)]
     passed = 0
     for case in cases:
         try:
-            fault = _run(case, device)
+            fault = _run(case)
         except jax.errors.JaxRuntimeError as error:
             fault = str(error)
         passed += not fault

@@ -1,0 +1,21 @@
+/* The CUDA runtime, on top of the emulated driver. Its error codes and attributes have the driver's numbers.
+ */
+#ifndef XRT_EMULATOR_CUDART_CUDART_H
+#define XRT_EMULATOR_CUDART_CUDART_H
+
+#include <cuda_runtime_api.h>
+
+#include "emulator/driver/library.h"
+
+/* Declares and begins an exported function that no C header of the build declares. */
+#define UNDECLARED(type, name, ...)  \
+  EMU_EXPORT type name(__VA_ARGS__); \
+  type name(__VA_ARGS__)
+
+/* Keeps a failure for cudaGetLastError. */
+cudaError_t remember(CUresult status);
+
+/* The PTX in a fat binary that nvcc has put into a program, to be freed by the caller. */
+CUresult fat_binary_read_ptx(const void *wrapper, char **out_text);
+
+#endif
