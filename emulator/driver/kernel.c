@@ -1,5 +1,7 @@
 #include "emulator/driver/kernel.h"
 
+#include <stdio.h>
+
 #include "emulator/driver/graph_exec.h"
 #include "emulator/driver/races.h"
 #include "emulator/driver/scheduler.h"
@@ -55,6 +57,10 @@ static void report_accesses(void *user, const ptx_access *accesses, size_t count
     run->status = races_record(run->task, &accesses[i]);
 }
 
+static void print(void *user, const char *text) {
+  fputs(text, stdout);
+}
+
 static CUresult check_runnable(CUfunction function) {
   LOCK();
   if (function->code && !function->module->unloaded) return CUDA_SUCCESS;
@@ -70,7 +76,8 @@ static CUresult run_kernel(const work *self, task *running) {
   ptx_launch launch = {
       .dynamic_shared_bytes = shape->shared_bytes,
       .parameters = kernel->parameters,
-      .host = {&run, resolve, set_conditional, keep_waiting, settings.check_races ? report_accesses : NULL},
+      .host = {&run, resolve, set_conditional, keep_waiting, settings.check_races ? report_accesses : NULL,
+               print},
   };
   memcpy(launch.grid, shape->grid, sizeof launch.grid);
   memcpy(launch.block, shape->block, sizeof launch.block);
