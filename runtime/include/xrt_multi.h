@@ -112,7 +112,8 @@ typedef struct xrt_team_request {
   xrt_stream stream;
 } xrt_team_request;
 
-/* Takes a request for each device. If the buffers of any are refused, none runs. */
+/* Takes a request for each device. If the buffers of any are refused, none runs. After any other failure,
+ * call xrt_team_reconnect. */
 XRT_API XRT_CHECKED xrt_status xrt_team_execute(xrt_team *team, const xrt_team_request *requests,
                                                 size_t request_count, xrt_error *error);
 XRT_API XRT_CHECKED xrt_status xrt_team_wait(xrt_team *team, int64_t timeout_ms, xrt_error *error);

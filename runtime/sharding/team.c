@@ -20,6 +20,7 @@ struct xrt_team {
   xrt_context_options context_options;
   uint32_t first_rank;
   const xrt_team_request *requests;
+  bool has_started; /* The ranks agreed to run those. */
   int64_t timeout_ms;
   size_t count;
   member members[];
@@ -61,12 +62,13 @@ static xrt_status close_context(void *object, size_t index, xrt_error *error) {
 
 /* Graphs are built before any rank starts, as allocating while a peer is inside NCCL can deadlock. */
 static xrt_status execute(void *object, size_t index, xrt_error *error) {
-  const xrt_team *team = object;
+  xrt_team *team = object;
   xrt_context *context = team->members[index].context;
   const xrt_team_request *request = &team->requests[index];
   xrt_status status = xrt_context_bind(context, request->inputs, request->input_count, request->outputs,
                                        request->output_count, error);
   if (xrt_threads_agree(team->threads, status == XRT_OK)) {
+    if (index == 0) team->has_started = true;
     status = xrt_execute(context, request->inputs, request->input_count, request->outputs,
                          request->output_count, request->stream, error);
   }
@@ -196,13 +198,19 @@ static xrt_status enter(xrt_team *team, xrt_error *error) {
   return xrt_fail(error, XRT_BUSY, "another thread is using the team");
 }
 
-static xrt_status run_and_leave(xrt_team *team, xrt_job *job, xrt_error *error) {
-  xrt_status status =
-      team->members[0].context
-          ? xrt_threads_run(team->threads, job, team, error)
-          : xrt_fail(error, XRT_ABORTED, "the team is not connected; call xrt_team_reconnect");
+static xrt_status leave(xrt_team *team, xrt_status status) {
   atomic_flag_clear(&team->is_busy);
   return status;
+}
+
+static xrt_status run_on_all(xrt_team *team, xrt_job *job, xrt_error *error) {
+  if (team->members[0].context) return xrt_threads_run(team->threads, job, team, error);
+  return xrt_fail(error, XRT_ABORTED, "the team is not connected; call xrt_team_reconnect");
+}
+
+static xrt_status wait_for_all(xrt_team *team, int64_t timeout_ms, xrt_error *error) {
+  team->timeout_ms = timeout_ms;
+  return run_on_all(team, wait_for_request, error);
 }
 
 xrt_status xrt_team_execute(xrt_team *team, const xrt_team_request *requests, size_t request_count,
@@ -216,15 +224,18 @@ xrt_status xrt_team_execute(xrt_team *team, const xrt_team_request *requests, si
   }
   XRT_TRY(enter(team, error));
   team->requests = requests;
-  return run_and_leave(team, execute, error);
+  team->has_started = false;
+  xrt_status status = run_on_all(team, execute, error);
+  /* The others would wait on their GPUs for the rank that failed. A wait that times out aborts them. */
+  if (status != XRT_OK && team->has_started) (void)wait_for_all(team, 0, &(xrt_error){0});
+  return leave(team, status);
 }
 
 xrt_status xrt_team_wait(xrt_team *team, int64_t timeout_ms, xrt_error *error) {
   XRT_ENSURE_ERROR(error);
   XRT_REQUIRE(team, error);
   XRT_TRY(enter(team, error));
-  team->timeout_ms = timeout_ms;
-  return run_and_leave(team, wait_for_request, error);
+  return leave(team, wait_for_all(team, timeout_ms, error));
 }
 
 xrt_status xrt_team_reconnect(xrt_team *team, const xrt_unique_id *id, xrt_error *error) {
@@ -232,7 +243,5 @@ xrt_status xrt_team_reconnect(xrt_team *team, const xrt_unique_id *id, xrt_error
   XRT_REQUIRE(team, error);
   XRT_TRY(enter(team, error));
   close_contexts(team);
-  xrt_status status = open_contexts(team, id, error);
-  atomic_flag_clear(&team->is_busy);
-  return status;
+  return leave(team, open_contexts(team, id, error));
 }

@@ -144,6 +144,18 @@ def test_root_outside_the_group(xrt):
     assert "its root is 4, in a group of 4" in message
 
 
+def test_failure_of_one_rank_does_not_leave_the_others_waiting(xrt, mode):
+    program = manual()
+    x, roots = program.input("f32[3]"), program.input("s32[1]")
+    program.add(
+        collective(
+            "collective_broadcast", (x, program.output("f32[3]")), (roots, roots), has_dynamic_root=True
+        )
+    )
+    message = program.refusal(xrt, [rows(4, 3), np.int32([[0], [0], [-1], [0]])], "--mode", mode)
+    assert "rank 2: thunk 0 (collective_broadcast" in message
+
+
 def test_group_zeroes_a_source_only_after_sending_it(xrt, mode):
     program = manual(partitions=2)
     x = program.input("f32[3]")

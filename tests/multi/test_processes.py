@@ -57,7 +57,7 @@ def test_another_program(xrt, tmp_path):
 
 
 def test_killed_rank_ends_the_other(xrt, mode):
-    """The second rank's shell outlives it, so mpirun sees nothing wrong until the first gives up by itself."""
+    """The second rank's shell outlives it, so mpirun sees nothing until the first gives up by itself."""
     case = fixture("0.10.2/transformer_tensor_parallel")
     bench = [xrt.program, "bench", case.model, "--device", xrt.device, "--mode", mode, "--calls", "1000000"]
     bench += ["--timeout", "3", "--mesh"]

@@ -135,8 +135,8 @@ class _Matcher:
 
 
 def _work(calls: Iterable[Call]) -> list[Call]:
-    """xrt makes no call to copy or fill zero bytes. Before a collective it notes its number in pinned memory, to
-    name it after a timeout, and it makes every NCCL call in a group, which changes nothing for a lone one."""
+    """xrt makes no call to copy or fill zero bytes. Before a collective it notes its number in pinned
+    memory, to name it after a timeout. It puts every NCCL call in a group, even a lone one."""
     work = [call for call in calls if call["op"] not in _NOT_WORK and call.get("bytes") != 0]
     work = [
         call for call in work if (call["op"], call.get("dst"), call.get("bytes")) != ("memset", "pinned", 4)

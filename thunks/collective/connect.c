@@ -164,8 +164,7 @@ static xrt_status meet(meeting *at) {
   return xrt_peers_connect(at->preparer, world->peers, at->deadline);
 }
 
-xrt_status xrt_world_connect(xrt_preparer *preparer, void *object) {
-  xrt_world *world = object;
+xrt_status xrt_world_connect(xrt_preparer *preparer, xrt_world *world) {
   int64_t timeout_ms = preparer->options->timeout_ms ? preparer->options->timeout_ms : DEFAULT_TIMEOUT_MS;
   meeting at = {preparer, world, preparer->error, xrt_deadline_after(timeout_ms)};
   xrt_status status = meet(&at);

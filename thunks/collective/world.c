@@ -120,6 +120,12 @@ static xrt_status watch(xrt_run *run, void *object, xrt_wait_event event) {
   return status;
 }
 
+/* The communicators end before anything else is released, as freeing memory waits for a stuck kernel. */
+static xrt_status finish_world(xrt_preparer *preparer, void *world) {
+  XRT_TRY(xrt_world_connect(preparer, world));
+  return xrt_scope_defer(preparer->scope, close_world, world, preparer->error);
+}
+
 static xrt_status create_world(xrt_scope *scope, void **out_object, xrt_error *error) {
   *out_object = XRT_NEW(&scope->arena, xrt_world, 1);
   return *out_object ? XRT_OK : xrt_fail_memory(error);
@@ -142,11 +148,10 @@ static xrt_status open_world(xrt_preparer *preparer, const xrt_roster *roster, x
   world->progress = xrt_pointer(progress);
   *world->progress = 0;
   if (roster->peer_bytes) XRT_TRY(xrt_peers_create(preparer, roster, &world->peers));
-  XRT_TRY(xrt_scope_defer(scope, close_world, world, preparer->error));
   XRT_TRY(xrt_prepare_watch(preparer, watch, world, true));
   /* Allocating while a peer is inside NCCL can deadlock, and a peer may start as soon as the ranks have met.
    */
-  return xrt_prepare_last(preparer, xrt_world_connect, world);
+  return xrt_prepare_last(preparer, finish_world, world);
 }
 
 xrt_status xrt_world_prepare(xrt_preparer *preparer, const xrt_roster *roster, xrt_world **out_world) {

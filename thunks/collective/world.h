@@ -44,4 +44,4 @@ xrt_status xrt_world_time_out(const xrt_world *world, xrt_error *error);
 xrt_status xrt_world_refuse(const xrt_world *world, xrt_error *error);
 
 /* In connect.c: meets the other ranks, checks that they run the same program, and makes the communicators. */
-xrt_status xrt_world_connect(xrt_preparer *preparer, void *world);
+xrt_status xrt_world_connect(xrt_preparer *preparer, xrt_world *world);

@@ -120,7 +120,7 @@ def peer_all_gather(draw: Draw) -> Program:
 
 
 def collectives_in_while(draw: Draw) -> Program:
-    """A loop whose condition is a sum over all devices, and whose shift XLA turns into a send and a receive."""
+    """A loop whose condition is a sum over the devices, and whose shift is a send and a receive."""
 
     def body(x: Array) -> Any:
         return lax.while_loop(
