@@ -21,6 +21,8 @@ DEFERRED = {
     ".xla.ThunkProto",
     ".xla.ThunkSequenceProto",
     ".xla.AttributesMapProto",
+    ".tensorflow.CondContextDef",
+    ".tensorflow.WhileContextDef",
 }
 VIEW = "type:FT_CALLBACK type_override:TYPE_BYTES callback_datatype:"
 

@@ -8,10 +8,7 @@
 #include "tools/commands/command.h"
 
 static const command *const commands[] = {
-    &run_command,
-    &inspect_command,
-    &bench_command,
-    &target_command,
+    &run_command, &inspect_command, &bench_command, &target_command, &devices_command,
 };
 
 static void print_usage(FILE *stream) {

@@ -62,7 +62,8 @@ xrt_bytes xrt_cubin_find_ptx(xrt_bytes cubin) {
   for (size_t i = 0; i < header.e_shnum && has_bytes(&names); i++) {
     Elf64_Shdr section = section_at(cubin, &header, i);
     if (!has_bytes(&section) || section.sh_name + sizeof ptx_section > names.sh_size) continue;
-    if (memcmp(cubin.data + names.sh_offset + section.sh_name, ptx_section, sizeof ptx_section) == 0) {
+    /* Some versions of ptxas add a number to the name. */
+    if (memcmp(cubin.data + names.sh_offset + section.sh_name, ptx_section, strlen(ptx_section)) == 0) {
       return (xrt_bytes){cubin.data + section.sh_offset, section.sh_size};
     }
   }

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "proto/target.pb.h"
-#include "runtime/base/options.h"
 #include "runtime/describe/gpu.h"
 #include "runtime/describe/writer.h"
 
@@ -68,7 +67,8 @@ static void write_text(xrt_writer *writer, const xrt_gpu *gpu, const xla_GpuDevi
   INTEGER_FIELDS(WRITE_FIELD)
   /* Not %f, whose decimal mark is the locale's. */
   xrt_write_line(writer, "  clock_rate_ghz: %d.%06d", gpu->clock_khz / 1000000, gpu->clock_khz % 1000000);
-  bool is_plain = info->cuda_compute_capability.feature_extension == xla_CudaComputeCapabilityProto_FeatureExtension_NONE;
+  bool is_plain =
+      info->cuda_compute_capability.feature_extension == xla_CudaComputeCapabilityProto_FeatureExtension_NONE;
   xrt_write_line(writer, "  cuda_compute_capability { major: %d minor: %d feature_extension: %s }",
                  gpu->major, gpu->minor, is_plain ? "NONE" : "ACCELERATED_FEATURES");
   if (info->has_device_interconnect_info) {
@@ -99,9 +99,7 @@ static xrt_status read_release(const char *version, bool *out_is_from_0_10, xrt_
 
 xrt_status xrt_describe_target(const xrt_target_options *given, xrt_description **out_description,
                                xrt_error *error) {
-  XRT_ENSURE_ERROR(error);
-  XRT_REQUIRE(out_description, error);
-  *out_description = NULL;
+  XRT_WRITER(writer, out_description, error);
   xrt_target_options options;
   XRT_TRY(xrt_options_read(given, &options, sizeof options, error));
   if (!options.preset == !options.device) {
@@ -113,7 +111,6 @@ xrt_status xrt_describe_target(const xrt_target_options *given, xrt_description 
   XRT_TRY(options.preset ? xrt_gpu_of_preset(options.preset, &gpu, error)
                          : xrt_gpu_of_device(options.device, &gpu, error));
 
-  xrt_writer writer = {0};
   xla_GpuTargetConfigProto target = {.has_gpu_device_info = true,
                                      .gpu_device_info = device_info(&gpu),
                                      .platform_name = xrt_bytes_of("CUDA"),
@@ -124,11 +121,13 @@ xrt_status xrt_describe_target(const xrt_target_options *given, xrt_description 
                                      .runtime_version = cuda_version};
   xla_GpuDeviceInfoProto *info = &target.gpu_device_info;
   if (is_from_0_10) {
-    info->dnn_version = xrt_writer_string(&writer, "%d.%d.%d", cudnn_version.major, cudnn_version.minor, cudnn_version.patch);
+    info->dnn_version =
+        xrt_writer_string(&writer, "%d.%d.%d", cudnn_version.major, cudnn_version.minor, cudnn_version.patch);
     info->cub_version = xrt_bytes_of(cub_version);
     info->has_device_interconnect_info = true;
     info->device_interconnect_info.active_links = gpu.nvlinks;
   }
   write_text(&writer, &gpu, info);
-  return xrt_writer_finish(&writer, XRT_ENCODE(&writer, xla_GpuTargetConfigProto, &target), out_description, error);
+  return xrt_writer_finish(&writer, XRT_ENCODE(&writer, xla_GpuTargetConfigProto, &target), out_description,
+                           error);
 }

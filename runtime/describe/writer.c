@@ -37,7 +37,7 @@ static size_t format_piece(char piece[MAX_PIECE], const char *format, va_list ar
 static void append(xrt_writer *writer, const char *piece, size_t size) {
   if (size >= writer->text_capacity - writer->text_size) {
     size_t capacity = 2 * writer->text_capacity + MAX_PIECE;
-    char *grown = realloc(writer->text, capacity);
+    char *grown = capacity <= XRT_MAX_DESCRIPTION_BYTES ? realloc(writer->text, capacity) : NULL;
     writer->has_failed |= !grown;
     if (!grown) return;
     writer->text = grown;
@@ -81,6 +81,12 @@ xrt_bytes xrt_writer_encode(xrt_writer *writer, const pb_msgdesc_t *fields, cons
   return checked(writer, xrt_pb_encode(&writer->arena, fields, message));
 }
 
+void *xrt_writer_allocate(xrt_writer *writer, size_t count, size_t size) {
+  void *made = xrt_arena_allocate(&writer->arena, count, size);
+  writer->has_failed |= !made;
+  return made;
+}
+
 void xrt_writer_add(xrt_writer *writer, xrt_pb_list *list, xrt_bytes item) {
   xrt_bytes *added = XRT_APPEND(&writer->arena, list->items, list->count);
   writer->has_failed |= !added;
@@ -101,7 +107,8 @@ void xrt_writer_abandon(xrt_writer *writer) {
 /* A description is one block: the struct, the message and the text. */
 xrt_status xrt_writer_finish(xrt_writer *writer, xrt_bytes proto, xrt_description **out_description,
                              xrt_error *error) {
-  xrt_description *made = writer->has_failed ? NULL : calloc(1, sizeof *made + proto.size + writer->text_size + 1);
+  xrt_description *made =
+      writer->has_failed ? NULL : calloc(1, sizeof *made + proto.size + writer->text_size + 1);
   if (made) {
     char *message = (char *)(made + 1);
     memcpy(message, proto.data, proto.size);

@@ -5,15 +5,24 @@
 #include <xrt_describe.h>
 
 #include "runtime/base/arena.h"
+#include "runtime/base/options.h"
 #include "runtime/decode/field.h"
 
-/* Starts zeroed. */
+enum { XRT_MAX_DESCRIPTION_BYTES = 1 << 28 };
+
 typedef struct {
   xrt_arena arena;
   char *text;
   size_t text_size, text_capacity;
   bool has_failed;
 } xrt_writer;
+
+/* Opens an entry point. A small file can name very many devices, so the memory is limited. */
+#define XRT_WRITER(writer, out_description, error) \
+  XRT_ENSURE_ERROR(error);                         \
+  XRT_REQUIRE(out_description, error);             \
+  *(out_description) = NULL;                       \
+  xrt_writer writer = {.arena.limit = XRT_MAX_DESCRIPTION_BYTES}
 
 /* Add to the text. Only the second ends a line. */
 void xrt_write(xrt_writer *writer, const char *format, ...) XRT_PRINTF(2);
@@ -24,6 +33,8 @@ xrt_bytes xrt_writer_string(xrt_writer *writer, const char *format, ...) XRT_PRI
 xrt_bytes xrt_writer_encode(xrt_writer *writer, const pb_msgdesc_t *fields, const void *message);
 #define XRT_ENCODE(writer, type, message) xrt_writer_encode(writer, type##_fields, (const type *){message})
 
+/* Zeroed, or NULL. */
+void *xrt_writer_allocate(xrt_writer *writer, size_t count, size_t size);
 void xrt_writer_add(xrt_writer *writer, xrt_pb_list *list, xrt_bytes item);
 void xrt_writer_add_number(xrt_writer *writer, xrt_pb_numbers *numbers, int64_t value);
 

@@ -87,6 +87,7 @@ struct xrt_thunk {
   /* Set by decoding. Each reason completes "it ...", and implies those below it. */
   const void *data;
   const char *detail;
+  uint64_t trip_count;      /* Of a loop that is not XRT_THUNK_PREDICATED. */
   const char *host_reason;  /* Waits for the device or the application. */
   const char *graph_reason; /* Cannot be in a graph. */
   const char *body_reason;  /* Cannot be in the body of a conditional node. */

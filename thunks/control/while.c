@@ -13,7 +13,6 @@ enum { CONDITION, BODY };
 
 typedef struct {
   bool is_counted;
-  uint64_t trip_count;
   xrt_slice predicate, counter;
 } loop_data;
 
@@ -25,7 +24,7 @@ typedef struct {
 
 bool xrt_loop_is_counted(const xrt_thunk *thunk, uint64_t *out_trip_count) {
   const loop_data *loop = thunk->data;
-  *out_trip_count = loop->trip_count;
+  *out_trip_count = thunk->trip_count;
   return loop->is_counted;
 }
 
@@ -45,9 +44,9 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
   XRT_TRY(XRT_DECODE(decoder, bytes, xla_WhileThunkProto, &proto));
   XRT_THUNK_DATA(decoder, thunk, loop_data, loop);
   loop->is_counted = proto.has_trip_count;
-  loop->trip_count = (uint64_t)XRT_MAX(proto.trip_count, 0);
+  thunk->trip_count = (uint64_t)XRT_MAX(proto.trip_count, 0);
   if (loop->is_counted) {
-    XRT_TRY(xrt_decode_detail(decoder, "%llu iterations", (unsigned long long)loop->trip_count));
+    XRT_TRY(xrt_decode_detail(decoder, "%llu iterations", (unsigned long long)thunk->trip_count));
   } else {
     thunk->traits |= XRT_THUNK_PREDICATED;
     thunk->detail = "until its condition fails";
@@ -96,8 +95,9 @@ static xrt_status prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const 
   return xrt_prepare_watch(preparer, watch, state, false);
 }
 
-static uint64_t limit_of(const xrt_run *run, const loop_data *loop) {
-  if (loop->is_counted) return loop->trip_count;
+static uint64_t limit_of(const xrt_run *run, const xrt_thunk *thunk) {
+  const loop_data *loop = thunk->data;
+  if (loop->is_counted) return thunk->trip_count;
   return run->options->max_loop_iterations ? run->options->max_loop_iterations : UINT64_MAX;
 }
 
@@ -110,7 +110,7 @@ static xrt_status record_step(xrt_run *run, const xrt_thunk *thunk, CUgraphCondi
       .condition = condition,
       .counter = xrt_address(run, loop->counter),
       .predicate = xrt_address(run, loop->predicate),
-      .limit = limit_of(run, loop),
+      .limit = limit_of(run, thunk),
       .overrun = state ? state->flag : 0,
       .is_entry = is_entry,
   };
@@ -133,7 +133,7 @@ static xrt_status record(xrt_run *run, const xrt_thunk *thunk) {
 
 static xrt_status drive(xrt_run *run, const xrt_thunk *thunk, xrt_loop *frame) {
   const loop_data *loop = thunk->data;
-  for (uint64_t limit = limit_of(run, loop);; frame->iteration++) {
+  for (uint64_t limit = limit_of(run, thunk);; frame->iteration++) {
     if (!loop->is_counted) {
       uint8_t holds;
       XRT_TRY(xrt_run_sequence(run, &thunk->children[CONDITION]));
@@ -147,7 +147,7 @@ static xrt_status drive(xrt_run *run, const xrt_thunk *thunk, xrt_loop *frame) {
 
 static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   const loop_data *loop = thunk->data;
-  if (loop->is_counted && loop->trip_count == 0) return XRT_OK;
+  if (loop->is_counted && thunk->trip_count == 0) return XRT_OK;
   bool is_recording = xrt_run_is_recording(run);
   xrt_loop frame = {.counter = is_recording ? xrt_address(run, loop->counter) : 0, .outer = run->loop};
   run->loop = &frame;

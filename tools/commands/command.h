@@ -16,3 +16,4 @@ extern const command run_command;
 extern const command inspect_command;
 extern const command bench_command;
 extern const command target_command;
+extern const command devices_command;

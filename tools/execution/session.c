@@ -115,6 +115,7 @@ static bool open_team(const session_options *options, session *opened) {
 
 bool session_open(const session_options *options, xrt_program *program, session **out_session) {
   if (options->executable.tuning_cache) TRY(check_is_not_read(options, options->executable.tuning_cache));
+  if (options->ranks.mesh_proto) TRY(check_is_not_read(options, options->ranks.mesh_proto));
   session *opened = POOL_NEW(session, 1);
   opened->program = program;
   bool is_alone = xrt_program_get_placement(program)->rank_count == 1;

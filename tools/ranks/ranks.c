@@ -1,12 +1,11 @@
 #include "tools/ranks/ranks.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "tools/base/arguments.h"
 #include "tools/base/pool.h"
-#include "tools/base/text.h"
+#include "tools/describe/output.h"
 #include "tools/execution/device.h"
 
 enum { GPUS = FIRST_LONG_OPTION, MESH };
@@ -21,6 +20,12 @@ static const struct argp_option option_table[] = {
 static error_t parse_option(int key, char *text, struct argp_state *state) {
   rank_options *options = state->input;
   switch (key) {
+    case ARGP_KEY_INIT:
+      state->child_inputs[0] = (void *)&options->mesh_proto;
+      return 0;
+    case ARGP_KEY_END:
+      if (options->mesh_proto && !options->prints_mesh) argp_error(state, "--proto needs --mesh");
+      return 0;
     case GPUS:
       options->gpu_count = 0;
       for (char *rest = pool_format("%s", text); rest;) {
@@ -37,7 +42,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
   }
 }
 
-const struct argp ranks_argp = {option_table, parse_option};
+static const struct argp_child children[] = {{&proto_argp}, {0}};
+const struct argp ranks_argp = {option_table, parse_option, .children = children};
 
 static int32_t *consecutive(size_t first, size_t count) {
   int32_t *ordinals = POOL_NEW(int32_t, count);
@@ -111,11 +117,10 @@ typedef struct {
   int32_t ordinal;
 } rank_site;
 
-static bool print_mesh(const xrt_program *program, const rank_list *ranks) {
-  const xrt_placement *placement = xrt_program_get_placement(program);
-  uint32_t partitions = xrt_program_get_info(program)->partition_count;
-  if (launcher_is_first()) printf("Rank  Replica  Partition  Device id  Process  GPU  Machine\n");
-  for (uint32_t rank = 0; rank < placement->rank_count; rank++) {
+static bool print_mesh(const xrt_program *program, const rank_list *ranks, const char *proto) {
+  uint32_t rank_count = xrt_program_get_placement(program)->rank_count;
+  xrt_site *sites = POOL_NEW(xrt_site, rank_count);
+  for (uint32_t rank = 0; rank < rank_count; rank++) {
     size_t process = rank / ranks->count;
     rank_site site = {0};
     if (process == ranks->process.index) {
@@ -124,11 +129,12 @@ static bool print_mesh(const xrt_program *program, const rank_list *ranks) {
     }
     if (process == ranks->process.index || launcher_is_first())
       TRY(launcher_collect(process, &site, sizeof site));
-    if (!launcher_is_first()) continue;
-    printf("%4u  %7u  %9u  %9" PRId64 "  %7zu  %3d  %s\n", rank, rank / partitions, rank % partitions,
-           placement->device_ids[rank], process, site.ordinal, printable(site.machine));
+    sites[rank] = (xrt_site){(uint32_t)process, site.ordinal, pool_format("%s", site.machine)};
   }
-  return true;
+  if (!launcher_is_first()) return true;
+  xrt_description *description;
+  TRY_XRT(xrt_describe_mesh, program, sites, rank_count, 0, &description);
+  return description_output(description, proto);
 }
 
 bool ranks_open(const rank_options *options, const xrt_device_options *device, const xrt_program *program,
@@ -155,5 +161,5 @@ bool ranks_open(const rank_options *options, const xrt_device_options *device, c
     TRY_XRT(xrt_device_open, &each, &out_ranks->devices[i]);
     device_adopt(out_ranks->devices[i]);
   }
-  return !options->prints_mesh || print_mesh(program, out_ranks);
+  return !options->prints_mesh || print_mesh(program, out_ranks, options->mesh_proto);
 }

@@ -10,6 +10,7 @@ typedef struct {
   int32_t *gpus;
   size_t gpu_count;
   bool prints_mesh;
+  const char *mesh_proto;
 } rank_options;
 
 /* Its input is a zeroed rank_options. */
