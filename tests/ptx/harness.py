@@ -70,7 +70,13 @@ def launch(
         files = [Path(folder) / str(index) for index in range(len(buffers))]
         for file, buffer in zip(files, buffers, strict=True):
             file.write_bytes(buffer.tobytes())
-        command = [BUILD / "tests" / "bin" / "ptx_run", source, *shapes, str(shared), *files]
+        command: list[str | Path] = [
+            BUILD / "tests" / "bin" / "ptx_run",
+            source,
+            *shapes,
+            str(shared),
+            *files,
+        ]
         lines = subprocess.run(
             command, check=True, stdout=subprocess.PIPE, errors="replace", timeout=60
         ).stdout.splitlines()

@@ -10,7 +10,7 @@
 
 #include "emulator/ptx/ptx.h"
 
-enum { MAX_BUFFERS = 32, SPACING = 16 << 20, FIRST_BUFFER_ARGUMENT = 6 };
+enum { MAX_BUFFERS = 256, SPACING = 16 << 20, FIRST_BUFFER_ARGUMENT = 6 };
 
 static char *base;
 static uint64_t addresses[MAX_BUFFERS];

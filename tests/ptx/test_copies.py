@@ -28,12 +28,14 @@ def test_a_copy_lands_only_when_its_group_is_awaited(kept, expected):
 
 
 def test_a_copy_of_nothing_needs_no_source():
-    body = "mov.u64 %d0, 0; cp.async.cg.shared.global [%s], [%d0], 16, 0; cp.async.wait_all; ld.shared.b32 %r0, [%s];"
+    body = """mov.u64 %d0, 0; cp.async.cg.shared.global [%s], [%d0], 16, 0; cp.async.wait_all;
+        ld.shared.b32 %r0, [%s];"""
     assert per_thread(body, 1, shared=16) == [0]
 
 
 def test_mbarrier_phases():
-    body = """setp.eq.u32 %p1, %i, 0; @%p1 mbarrier.init.shared.b64 [%s], 96; @%p1 st.shared.b32 [%s+8], 0; bar.sync 0;
+    body = """setp.eq.u32 %p1, %i, 0; @%p1 mbarrier.init.shared.b64 [%s], 96; @%p1 st.shared.b32 [%s+8], 0;
+        bar.sync 0;
         mov.u32 %r2, 0;
         round: red.shared.add.u32 [%s+8], 1; mbarrier.arrive.shared.b64 %d1, [%s];
         spin: mbarrier.test_wait.shared.b64 %p0, [%s], %d1; @!%p0 bra spin;
@@ -45,7 +47,8 @@ def test_mbarrier_phases():
 def test_multicast_bulk_copy(waits):
     body = f"""{START} @%p7 mbarrier.arrive.expect_tx.shared.b64 _, [%r9], 256;
         barrier.cluster.arrive; barrier.cluster.wait; setp.eq.u32 %p1, %i, 0; mov.b16 %h0, 3;
-        @%p1 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%s], [%a0], 256, [%r9], %h0;
+        @%p1 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%s],
+        [%a0], 256, [%r9], %h0;
         {WAIT if waits else ""} {SAVE.format(1)}"""
     actual = run(body, DATA, np.zeros(128, np.int32), grid=2, cluster=2, block=64, shared=2056)
     assert actual.tolist() == (DATA[:64].tolist() * 2 if waits else [-1] * 128)
@@ -67,7 +70,8 @@ def tensor_map(swizzle):
 @pytest.mark.parametrize("swizzle", [0, 2])
 def test_tensor_load_fills_with_zeros(swizzle):
     body = f"""{START} st.b64 [%a0], %a1; bar.sync 0; @%p7 mbarrier.arrive.expect_tx.shared.b64 _, [%r9], 512;
-        @%p7 cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%s], [%a0, {{4, -2}}], [%r9];
+        @%p7 cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%s],
+        [%a0, {{4, -2}}], [%r9];
         {WAIT} {SAVE.format(2)}"""
     actual = run(body, tensor_map(swizzle), DATA, np.zeros((8, 4, 4), np.int32), block=128, shared=2056)
     box = np.pad(DATA.reshape(16, 16)[:6, 4:], [(2, 0), (0, 4)]).reshape(8, 4, 4)
@@ -76,7 +80,8 @@ def test_tensor_load_fills_with_zeros(swizzle):
 
 
 def test_tensor_store_is_clipped():
-    body = """st.b64 [%a0], %a1; mad.lo.u32 %r1, %i, 4, %s; st.shared.b32 [%r1], %i; bar.sync 0; setp.eq.u32 %p1, %i, 0;
+    body = """st.b64 [%a0], %a1; mad.lo.u32 %r1, %i, 4, %s; st.shared.b32 [%r1], %i; bar.sync 0;
+        setp.eq.u32 %p1, %i, 0;
         @%p1 cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%a0, {8, 13}], [%s];
         cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;"""
     expected = DATA.reshape(16, 16).copy()

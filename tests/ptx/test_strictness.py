@@ -7,7 +7,8 @@ import pytest
 
 from tests.ptx.harness import Status, attempt, launch, module, per_thread, run
 
-ASSERT = """.extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e);
+ASSERT = """.extern .func __assertfail(
+    .param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e);
     .global .b8 text[3] = {110, 111}; .func again() { call again; ret; } .extern .func missing();"""
 FAILURES = [
     ("frobnicate.b32 %r0, %r1;", Status.INVALID_PTX, "unknown instruction: frobnicate.b32"),
@@ -32,7 +33,8 @@ FAILURES = [
     ("mbarrier.arrive.shared.b64 _, [%s];", Status.ILLEGAL_INSTRUCTION, "not initialised"),
     ("trap;", Status.LAUNCH_FAILED, "trapped"),
     (
-        "{ .param .b64 t; .param .b32 n; cvta.global.u64 %d0, text; st.param.b64 [t], %d0; st.param.b32 [n], 7; call __assertfail, (t, t, n, t, t); }",
+        """{ .param .b64 t; .param .b32 n; cvta.global.u64 %d0, text; st.param.b64 [t], %d0;
+        st.param.b32 [n], 7; call __assertfail, (t, t, n, t, t); }""",
         Status.ASSERT,
         "no:7: assertion `no` failed",
     ),
@@ -43,7 +45,8 @@ FAILURES = [
         "deadlock",
     ),
     (
-        "mbarrier.init.shared.b64 [%s], 1; spin: mbarrier.try_wait.parity.shared.b64 %p0, [%s], 0; @!%p0 bra spin;",
+        """mbarrier.init.shared.b64 [%s], 1;
+        spin: mbarrier.try_wait.parity.shared.b64 %p0, [%s], 0; @!%p0 bra spin;""",
         Status.LAUNCH_TIMEOUT,
         "deadlock",
     ),
@@ -69,14 +72,15 @@ def test_each_block_starts_with_poison():
 
 
 def test_overruns_that_xla_makes():
-    body = """ld.global.v2.b16 {%h0, %h1}, [%a0]; ld.global.nc.b32 %r0, [%a0+64]; atom.cas.b32 %r1, [%a0], 1, 1;
-        st.b16 [%a1], %h0; st.b32 [%a1+4], %r0;"""
+    body = """ld.global.v2.b16 {%h0, %h1}, [%a0]; ld.global.nc.b32 %r0, [%a0+64];
+        atom.cas.b32 %r1, [%a0], 1, 1; st.b16 [%a1], %h0; st.b32 [%a1+4], %r0;"""
     assert run(body, np.uint8([1, 2, 3]), np.zeros(2, np.int32)).tolist() == [0x201, -1]
 
 
 def test_accesses_are_reported_exactly():
     body = """mad.wide.u32 %d0, %i, 4, %a0; ld.b32 %r0, [%d0+8]; griddepcontrol.wait;
-        setp.lt.u32 %p0, %i, 2; mad.wide.u32 %d1, %i, 16, %a1; @%p0 st.b16 [%d1], 0; red.add.u32 [%a1+40], 1;"""
+        setp.lt.u32 %p0, %i, 2; mad.wide.u32 %d1, %i, 16, %a1; @%p0 st.b16 [%d1], 0;
+        red.add.u32 [%a1+40], 1;"""
     outcome = attempt(body, np.zeros(200, np.uint32), np.zeros(16, np.uint32), grid=5)
     assert outcome.reports == ["r 0 8 640", "w 1 0 2 waited", "w 1 16 2 waited", "s 1 40 4 waited"]
 

@@ -23,7 +23,8 @@ def test_each_lane_leaves_a_loop_in_its_own_time():
 
 
 def test_special_registers():
-    body = """mov.u32 %r0, %ctaid.z; mov.u32 %r1, %nctaid.y; mov.u32 %r2, %ctaid.y; mad.lo.u32 %r0, %r0, %r1, %r2;
+    body = """mov.u32 %r0, %ctaid.z; mov.u32 %r1, %nctaid.y; mov.u32 %r2, %ctaid.y;
+        mad.lo.u32 %r0, %r0, %r1, %r2;
         mov.u32 %r2, %tid.z; mad.lo.u32 %r0, %r0, 3, %r2; mov.u32 %r2, %tid.y; mad.lo.u32 %r0, %r0, 5, %r2;
         mov.u32 %r2, %tid.x; mad.lo.u32 %r0, %r0, 4, %r2;
         mov.u32 %r3, %lanemask_lt; mad.wide.u32 %d0, %r0, 4, %a0; st.b32 [%d0], %r3;"""
@@ -38,8 +39,10 @@ def test_calls_with_frames_from_divergent_lanes():
         ld.param.v2.b32 {%r0, %r1}, [pair]; st.local.b32 [frame+4], %r0; cvta.local.u64 %d0, frame;
         ld.b32 %r2, [%d0+4]; st.param.b32 [out], %r1; setp.lt.u32 %p, %r2, 8; @%p ret;
         call (%r3), twice, (%r2); st.param.b32 [out], %r3; ret; }"""
-    call = "{{ .param .align 8 .b8 in[8]; .param .b32 got; st.param.v2.b32 [in], {{%i, {}}}; call (got), pick, (in); ld.param.b32 %r0, [got]; }}"
-    body = f"and.b32 %r1, %i, 1; setp.eq.u32 %p0, %r1, 1; @%p0 bra odd; {call.format(100)} bra done; odd: {call.format(200)} done:"
+    call = """{{ .param .align 8 .b8 in[8]; .param .b32 got; st.param.v2.b32 [in], {{%i, {}}};
+        call (got), pick, (in); ld.param.b32 %r0, [got]; }}"""
+    body = f"""and.b32 %r1, %i, 1; setp.eq.u32 %p0, %r1, 1; @%p0 bra odd; {call.format(100)} bra done;
+        odd: {call.format(200)} done:"""
     assert per_thread(body, prelude=prelude) == [2 * i if i >= 8 else 100 + i % 2 * 100 for i in range(32)]
 
 
@@ -77,11 +80,13 @@ def test_branch_table_and_scoped_labels():
         ),
         # The lanes that take the detour come to the shuffle last.
         (
-            "mov.b32 %r3, %i; @%p1 bra far; back: shfl.sync.bfly.b32 %r0, %r3, 1, 31, -1; bra over; far: mov.b32 %r3, 77; bra back; over:",
+            """mov.b32 %r3, %i; @%p1 bra far; back: shfl.sync.bfly.b32 %r0, %r3, 1, 31, -1; bra over;
+            far: mov.b32 %r3, 77; bra back; over:""",
             lambda i: 77 if i % 2 else i + 1,
         ),
         (
-            "@%p1 bra even; bar.warp.sync -1; ld.shared.b32 %r0, [%s]; bra over; even: mov.b32 %r0, 5; st.shared.b32 [%s], %r0; bar.warp.sync -1; over:",
+            """@%p1 bra even; bar.warp.sync -1; ld.shared.b32 %r0, [%s]; bra over; even: mov.b32 %r0, 5;
+            st.shared.b32 [%s], %r0; bar.warp.sync -1; over:""",
             lambda i: 5,
         ),
     ],
@@ -93,13 +98,15 @@ def test_exchanges_within_a_warp(code, expected):
 
 def test_barriers_order_shared_memory_and_ignore_threads_that_left():
     body = """setp.ge.u32 %p0, %i, 70; @%p0 exit;
-        mad.lo.u32 %r1, %i, 4, %s; st.shared.b32 [%r1], %i; setp.lt.u32 %p1, %i, 41; bar.red.popc.u32 %r2, 0, %p1;
+        mad.lo.u32 %r1, %i, 4, %s; st.shared.b32 [%r1], %i; setp.lt.u32 %p1, %i, 41;
+        bar.red.popc.u32 %r2, 0, %p1;
         mad.lo.s32 %r1, %i, -4, %s; ld.shared.b32 %r0, [%r1+276]; mad.lo.u32 %r0, %r2, 100, %r0;"""
     assert per_thread(body, 128, shared=280) == [4169 - i for i in range(70)] + [0] * 58
 
 
 def test_named_barrier_between_producer_and_consumer():
-    body = """mov.b32 %r0, 0; setp.lt.u32 %p0, %i, 32; @%p0 bra consume; setp.lt.u32 %p0, %i, 64; @%p0 bra done;
+    body = """mov.b32 %r0, 0; setp.lt.u32 %p0, %i, 32; @%p0 bra consume; setp.lt.u32 %p0, %i, 64;
+        @%p0 bra done;
         st.shared.b32 [%s], 42; bar.arrive 3, 64; bra done;
         consume: bar.sync 3, 64; ld.shared.b32 %r0, [%s]; done: bar.sync 0;"""
     assert per_thread(body, 96, shared=4) == [42] * 32 + [0] * 64
@@ -124,7 +131,9 @@ def test_named_barrier_between_producer_and_consumer():
             [40000 % 7, -40000 % 7],
         ),
         (
-            "ld.relaxed.gpu.b32 %r0, [%a0]; retry: add.u32 %r1, %r0, 3; atom.cas.b32 %r2, [%a0], %r0, %r1; setp.ne.u32 %p0, %r2, %r0; mov.b32 %r0, %r2; @%p0 bra retry;",
+            """ld.relaxed.gpu.b32 %r0, [%a0]; retry: add.u32 %r1, %r0, 3;
+            atom.cas.b32 %r2, [%a0], %r0, %r1; setp.ne.u32 %p0, %r2, %r0; mov.b32 %r0, %r2;
+            @%p0 bra retry;""",
             np.uint32([0]),
             [120000],
         ),
@@ -136,7 +145,8 @@ def test_atomics_across_host_threads(code, start, expected):
 
 def test_a_lock_that_lanes_of_one_warp_contend_for():
     body = """take: atom.acquire.gpu.cas.b32 %r0, [%a0], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra take;
-        ld.b32 %r1, [%a0+4]; add.u32 %r1, %r1, 1; st.b32 [%a0+4], %r1; atom.release.gpu.exch.b32 %r0, [%a0], 0;"""
+        ld.b32 %r1, [%a0+4]; add.u32 %r1, %r1, 1; st.b32 [%a0+4], %r1;
+        atom.release.gpu.exch.b32 %r0, [%a0], 0;"""
     assert run(body, np.uint32([0, 0]), grid=8, block=64).tolist() == [0, 512]
 
 
@@ -159,13 +169,15 @@ def test_distributed_shared_memory():
 def test_globals_and_their_initialisers():
     prelude = """.const .align 4 .u32 table[4] = {1, 0x20, -3}; .global .f32 half = 0.5;
         .global .u64 pointers[] = {generic(half), generic(table)+4};"""
-    body = """ld.const.b32 %r0, [table+8]; ld.const.b32 %r1, [table+12]; ld.global.u64 %d0, [pointers]; ld.b32 %r2, [%d0];
+    body = """ld.const.b32 %r0, [table+8]; ld.const.b32 %r1, [table+12]; ld.global.u64 %d0, [pointers];
+        ld.b32 %r2, [%d0];
         ld.global.u64 %d0, [pointers+8]; ld.b32 %r3, [%d0]; st.v4.b32 [%a0], {%r0, %r1, %r2, %r3};"""
     assert run(body, np.ones(4, np.int32), prelude=prelude).tolist() == [-3, 0, 0x3F000000, 32]
 
 
 def test_loads_extend_to_their_registers():
-    body = "ld.s8 %d0, [%a0]; ld.u16 %d1, [%a0]; ld.s32 %d2, [%a0]; ld.s16 %r0, [%a0+2]; st.v2.b64 [%a1], {%d0, %d1}; st.b64 [%a1+16], %d2; st.b32 [%a1+24], %r0;"
+    body = """ld.s8 %d0, [%a0]; ld.u16 %d1, [%a0]; ld.s32 %d2, [%a0]; ld.s16 %r0, [%a0+2];
+        st.v2.b64 [%a1], {%d0, %d1}; st.b64 [%a1+16], %d2; st.b32 [%a1+24], %r0;"""
     assert run(body, np.int32([-2]), np.zeros(4, np.int64)).tolist() == [-2, 65534, -2, 2**32 - 1]
 
 
@@ -176,10 +188,12 @@ def test_functions_of_the_driver():
         .global .b8 text[] = {{{text}}}; .global .b8 name[3] = {{104, 105}};"""
     body = """{ .param .b64 handle; .param .b32 value; st.param.b64 [handle], 9; st.param.b32 [value], 2;
         call.uni cudaGraphSetConditional, (handle, value); }
-        .local .align 8 .b8 list[32]; cvta.global.u64 %d0, name; st.local.b64 [list], %d0; st.local.b32 [list+8], -7;
+        .local .align 8 .b8 list[32]; cvta.global.u64 %d0, name; st.local.b64 [list], %d0;
+        st.local.b32 [list+8], -7;
         st.local.f64 [list+16], 1.5; st.local.b64 [list+24], 0xabc00000000;
         { .param .b64 format, values; .param .b32 count; cvta.global.u64 %d0, text; cvta.local.u64 %d1, list;
-        st.param.b64 [format], %d0; st.param.b64 [values], %d1; call.uni (count), vprintf, (format, values); }"""
+        st.param.b64 [format], %d0; st.param.b64 [values], %d1;
+        call.uni (count), vprintf, (format, values); }"""
     outcome = attempt(body, prelude=prelude, block=1)
     assert outcome.status == Status.OK, outcome.message
     assert outcome.reports[:2] == ["conditional 9 2", "printed hi:  -7  1.50 abc00000000 %"]

@@ -31,7 +31,7 @@ static u64 integer_from_f64(double value, const ptx_instruction *in) {
 }
 
 static ALWAYS_INLINE s32 s32_from_f32(float value) {
-  const float in_range = (value > -0x1p31f) & (value < 0x1p31f) ? value : 0;
+  const float in_range = fabsf(value) < 0x1p31f ? value : 0;
   return value >= 0x1p31f ? INT32_MAX : value <= -0x1p31f ? INT32_MIN : (s32)in_range;
 }
 

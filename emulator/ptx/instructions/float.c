@@ -17,7 +17,7 @@ static ALWAYS_INLINE s32 ordered(float value) {
 
 static ALWAYS_INLINE u32 pick(float a, float b, bool takes_a, bool keeps_nan) {
   const float winner = takes_a ? a : b, unless_a = a != a ? b : winner;
-  return keeps_nan ? (a != a) | (b != b) ? F32_NAN : f32_bits(winner) : canonical(b != b ? a : unless_a);
+  return keeps_nan ? isunordered(a, b) ? F32_NAN : f32_bits(winner) : canonical(b != b ? a : unless_a);
 }
 
 /* Rounds to odd, so that rounding again to a narrow type is exact. The product of two of those is exact. */

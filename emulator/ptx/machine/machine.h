@@ -13,14 +13,16 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* Two registers are the same or do not overlap, so lanes are independent. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `lane` is declared here. */
 #ifdef __clang__
-#define FOR_ALL_LANES(lane) for (unsigned lane = 0; (lane) < WARP_SIZE; (lane)++)
+#define FOR_ALL_LANES(lane) for (unsigned lane = 0; lane < WARP_SIZE; lane++)
 #else
-#define FOR_ALL_LANES(lane) _Pragma("GCC ivdep") for (unsigned lane = 0; (lane) < WARP_SIZE; (lane)++)
+#define FOR_ALL_LANES(lane) _Pragma("GCC ivdep") for (unsigned lane = 0; lane < WARP_SIZE; lane++)
 #endif
 #define FOR_EACH_LANE(lane, mask)                                                                    \
   for (uint32_t lane##_left = (mask), lane; lane##_left && ((lane) = first_lane(lane##_left), true); \
        lane##_left &= lane##_left - 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum {
   BARRIER_COUNT = 16,
@@ -162,7 +164,7 @@ bool ptx_run_warp(ptx_warp *warp);
 void ptx_wake_lanes(ptx_warp *warp, uint32_t lanes);
 
 /* barriers.c */
-void ptx_arrive(ptx_warp *warp, uint32_t barrier, uint32_t threads, uint32_t lanes);
+void ptx_arrive(ptx_warp *warp, uint32_t id, uint32_t threads, uint32_t lanes);
 /* Barriers do not wait for threads that have exited. */
 void ptx_release_barriers_after_exit(ptx_warp *warp);
 

@@ -28,7 +28,7 @@ typedef enum {
 
 uint8_t *ptx_locate(ptx_warp *warp, unsigned lane, uint64_t address, ptx_request request);
 /* Sets `out_pointers` for the lanes in `mask`. */
-ptx_layout ptx_locate_lanes(ptx_warp *warp, ptx_addresses addresses, uint32_t mask, ptx_request request,
+ptx_layout ptx_locate_lanes(ptx_warp *warp, ptx_addresses from, uint32_t mask, ptx_request request,
                             uint8_t *out_pointers[WARP_SIZE]);
 
 /* The same for an instruction made by ptx_access_at, whose accesses are aligned to their size. */
