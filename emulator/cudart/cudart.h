@@ -15,7 +15,4 @@
 /* Keeps a failure for cudaGetLastError. */
 cudaError_t remember(CUresult status);
 
-/* The PTX in a fat binary that nvcc has put into a program, to be freed by the caller. */
-CUresult fat_binary_read_ptx(const void *wrapper, char **out_text);
-
 #endif

@@ -1,14 +1,14 @@
 /* Kernels that nvcc has compiled into a program. They register at start-up, and load at their first use. */
+#include <fatbinary_section.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "emulator/cudart/cudart.h"
 
 #define MAX_DEVICES 32
 
 typedef struct {
-  const void *wrapper;
+  const __fatBinC_Wrapper_t *wrapper;
   CUmodule modules[MAX_DEVICES];
 } binary;
 
@@ -21,10 +21,8 @@ typedef struct kernel {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static kernel *kernels;
-/* Of the PTX loaded last. CUB asks for it, to launch with the tuning that its kernels were compiled for. */
-static _Atomic int ptx_target;
 
-UNDECLARED(binary *, __cudaRegisterFatBinary, const void *wrapper) {
+UNDECLARED(binary *, __cudaRegisterFatBinary, const __fatBinC_Wrapper_t *wrapper) {
   binary *added = calloc(1, sizeof *added);
   if (added) added->wrapper = wrapper;
   return added;
@@ -43,29 +41,12 @@ UNDECLARED(void, __cudaRegisterFunction, binary *home, const void *host_function
 UNDECLARED(void, __cudaRegisterFatBinaryEnd, binary *home) {}
 UNDECLARED(void, __cudaUnregisterFatBinary, binary *home) {}
 
-/* Programs carry machine code for older GPUs, and PTX only for the newest. So that PTX is run whatever its
- * target. */
-static void lower_target(char *text) {
-  char *target = strstr(text, ".target sm_");
-  if (!target) return;
-  ptx_target = (int)strtol(target + strlen(".target sm_"), NULL, 10);
-  static const char oldest[] = ".target sm_50";
-  const size_t length = strcspn(target, ",\n");
-  for (size_t i = 0; i < length; i++) target[i] = (char)(i < strlen(oldest) ? oldest[i] : ' ');
-}
-
 static CUresult load(const binary *source, CUmodule *out_module) {
-  char *text;
-  CUresult status = fat_binary_read_ptx(source->wrapper, &text);
-  if (status == CUDA_SUCCESS) {
-    lower_target(text);
-    /* Lazy loading is allowed under capture. */
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    cuThreadExchangeStreamCaptureMode(&mode);
-    status = cuModuleLoadData(out_module, text);
-    cuThreadExchangeStreamCaptureMode(&mode);
-  }
-  free(text);
+  /* Lazy loading is allowed under capture. */
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  cuThreadExchangeStreamCaptureMode(&mode);
+  const CUresult status = cuModuleLoadFatBinary(out_module, source->wrapper->data);
+  cuThreadExchangeStreamCaptureMode(&mode);
   return status;
 }
 
@@ -118,7 +99,7 @@ EMU_EXPORT cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *out, con
                      function);
   cuFuncGetAttribute(&out->numRegs, CU_FUNC_ATTRIBUTE_NUM_REGS, function);
   cuFuncGetAttribute(&out->binaryVersion, CU_FUNC_ATTRIBUTE_BINARY_VERSION, function);
-  out->ptxVersion = ptx_target;
+  cuFuncGetAttribute(&out->ptxVersion, CU_FUNC_ATTRIBUTE_PTX_VERSION, function);
   return cudaSuccess;
 }
 

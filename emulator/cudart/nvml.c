@@ -54,3 +54,20 @@ UNDECLARED(int, nvmlDeviceGetGpuFabricInfoV, void *device, void *out_info) {
 UNDECLARED(int, nvmlDeviceGetMigMode, void *device, unsigned *out_current, unsigned *out_pending) {
   return NVML_ERROR_NOT_SUPPORTED;
 }
+
+typedef struct {
+  unsigned id, scope;
+  long long timestamp, latency;
+  int type, status;
+  unsigned long long value;
+} field;
+
+UNDECLARED(int, nvmlDeviceGetFieldValues, void *device, int count, field *fields) {
+  enum { LINK_COUNT_FIELD = 91, UNSIGNED_INT = 1 };
+  for (field *each = fields; each < fields + count; each++) {
+    each->type = UNSIGNED_INT;
+    each->status = each->id == LINK_COUNT_FIELD ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+    each->value = NVLINKS;
+  }
+  return NVML_SUCCESS;
+}

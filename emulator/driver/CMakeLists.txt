@@ -1,3 +1,5 @@
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+
 xrt_add_emulator_library(xrt_emulator
   SOURCES
     allocations.c
@@ -11,6 +13,7 @@ xrt_add_emulator_library(xrt_emulator
     device.c
     errors.c
     event.c
+    fat_binary.c
     function.c
     graph.c
     graph_exec.c
@@ -37,5 +40,5 @@ xrt_add_emulator_library(xrt_emulator
     trace.c
     virtual_memory.c
     work.c
-  LIBRARIES ${CMAKE_DL_LIBS} xrt_ptx
+  LIBRARIES ${CMAKE_DL_LIBS} PkgConfig::ZSTD xrt_ptx
   ALIASES libcuda.so.1 libcuda.so)

@@ -5,11 +5,12 @@
 #define NOMINAL_REGISTERS 32
 
 static CUresult read_attribute(CUfunction function, CUfunction_attribute attribute, int *out_value) {
+  const ptx_module *code = function->module->code;
   const int values[CU_FUNC_ATTRIBUTE_MAX] = {
       [CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = (int)function->max_threads,
       [CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES] = (int)function->static_shared_bytes,
       [CU_FUNC_ATTRIBUTE_NUM_REGS] = NOMINAL_REGISTERS,
-      [CU_FUNC_ATTRIBUTE_PTX_VERSION] = (int)settings.capability,
+      [CU_FUNC_ATTRIBUTE_PTX_VERSION] = (int)(code ? ptx_module_target(code) : settings.capability),
       [CU_FUNC_ATTRIBUTE_BINARY_VERSION] = (int)settings.capability,
       [CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = (int)function->max_dynamic_shared_bytes,
       [CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT] = function->shared_memory_carveout,

@@ -2,6 +2,7 @@
 #include "emulator/driver/module.h"
 
 #include "emulator/driver/cubin.h"
+#include "emulator/driver/fat_binary.h"
 #include "emulator/driver/stream.h"
 
 CUresult fail_from_ptx(ptx_status status, const ptx_error *error) {
@@ -162,8 +163,7 @@ static CUresult load_cubin(CUmodule module, const cubin_file *cubin) {
 static CUresult load_ptx_image(CUmodule module, const char *text) {
   const char *directive = strstr(text, ".target");
   const char *target = directive ? strstr(directive, "sm_") : NULL;
-  if (!target)
-    return emu_fail(CUDA_ERROR_INVALID_IMAGE, "the emulator loads cubins and PTX, and this is neither");
+  if (!target) return emu_fail(CUDA_ERROR_INVALID_IMAGE, "the image is not a cubin, a fat binary or PTX");
   char *suffix;
   const unsigned long architecture = strtoul(target + strlen("sm_"), &suffix, 10);
   if (*suffix == 'a' ? architecture != settings.capability : architecture > settings.capability) {
@@ -173,7 +173,16 @@ static CUresult load_ptx_image(CUmodule module, const char *text) {
   return load_ptx(module, text, strlen(text));
 }
 
+static CUresult load_fat_binary(CUmodule module, const void *image) {
+  char *text;
+  CUresult status = fat_binary_read_ptx(image, &text);
+  if (status == CUDA_SUCCESS) status = load_ptx(module, text, strlen(text));
+  free(text);
+  return status;
+}
+
 static CUresult load_image(CUmodule module, const void *image) {
+  if (is_fat_binary(image)) return load_fat_binary(module, image);
   if (!cubin_is_elf(image)) return load_ptx_image(module, image);
   cubin_file cubin;
   CUresult status = cubin_open(image, &cubin);

@@ -39,7 +39,7 @@ static void code_for_another_architecture_is_refused(void **state) {
         "sm_90 and the device is sm_80");
   SET("CAPABILITY", "100");
   FAILS(cuModuleLoadData(&module, ".version 8.0\n.target sm_90a\n"), INVALID_PTX, "sm_90a");
-  FAILS(cuModuleLoadData(&module, "hello"), INVALID_IMAGE, "neither");
+  FAILS(cuModuleLoadData(&module, "hello"), INVALID_IMAGE, "not a cubin");
 }
 
 /* Loads a cubin that has one kernel, named k, and no PTX. */

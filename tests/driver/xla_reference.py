@@ -12,23 +12,32 @@ import numpy as np
 from jax._src import hardware_utils
 from jax._src.lib import xla_client
 from jax._src.sharding_impls import GSPMDSharding
+from jax.experimental.layout import Layout
 
 from tests.bench.environment import on_the_emulator
 from tests.support.cases import Case, find_cases
-from tests.support.tensors import difference, numbered
+from tests.support.tensors import Tensor, difference, numbered
 
-# What XLA itself cannot run, and why.
+# What XLA cannot run here, and why.
 _BEYOND_XLA = {
     "0.9.2/select_k": "it cannot read the thunk",
     "0.9.2/send_recv": "it loses the buffer's size when it reads the thunk",
     "0.10.2/constants_int4": "it copies 2048 bytes into a constant of 1024",
     **dict.fromkeys(("*/conv_forward", "*/conv_backward", "*/resnet_block"), "no cuDNN engine was chosen"),
+    **dict.fromkeys(
+        ("0.12.*/peer_all_reduce*", "0.12.*/ragged_all_to_all"), "NCCL's windows are not emulated"
+    ),
 }
 
 
 def _shardings(described: Sequence[Any] | None, count: int, devices: Sequence[Any]) -> list[Any]:
     whole = [xla_client.HloSharding.replicate()] * count
     return [GSPMDSharding(devices, sharding) for sharding in described or whole]
+
+
+def _laid_out(array: Tensor, layout: Any) -> Tensor:
+    """The same shape, with the bytes in the layout's order. JAX would compile a kernel to do that."""
+    return array.transpose(Layout.from_pjrt_layout(layout).major_to_minor).reshape(array.shape)
 
 
 def _run(case: Case) -> str | None:
@@ -38,7 +47,10 @@ def _run(case: Case) -> str | None:
     )
     stored, expected = case.inputs, case.expected
     splits = _shardings(executable.get_parameter_shardings(), len(stored), devices)
-    inputs = [jax.device_put(stored[f"arg{index}"], split) for index, split in enumerate(splits)]
+    inputs = [
+        jax.device_put(_laid_out(stored[f"arg{index}"], layout), split)
+        for index, (layout, split) in enumerate(zip(executable.get_parameter_layouts(), splits, strict=True))
+    ]
     shards = executable.execute_sharded(inputs).disassemble_into_single_device_arrays()
     joins = _shardings(executable.get_output_shardings(), len(shards), devices)
     outputs = [
