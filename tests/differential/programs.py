@@ -122,13 +122,15 @@ def random_program(seed: int) -> Program:
         ]
 
     options: dict[str, Any] = chance.choice([{}, {}, PREFER_CUBLASLT, PREFER_CUBLAS])
-    program = Program(
-        function, arguments, palette.tolerance, options, donated=donated, x64=np.float64 in palette.floats
-    )
+    x64 = np.float64 in palette.floats
+    jax.config.update("jax_enable_x64", x64)
+    # With no GPU, XLA gives an int8 product in Triton a tile of depth 16, and the kernel doubles the result.
+    if "preferred_element_type=int32" in str(jax.make_jaxpr(function)(*arguments)):
+        options = PREFER_CUBLASLT | options
+    program = Program(function, arguments, palette.tolerance, options, donated=donated, x64=x64)
     # With no GPU, older releases cannot compile for a chosen layout.
     if jax.__version_info__ < (0, 10):
         return program
-    jax.config.update("jax_enable_x64", program.x64)
     input_layouts = [_layout(chance, argument.ndim) for argument in arguments]
     output_layouts = [_layout(chance, result.ndim) for result in jax.eval_shape(function, *arguments)]
     output_layouts[: len(donated)] = [input_layouts[index] for index in donated]
