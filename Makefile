@@ -41,6 +41,8 @@ test: setup-test build ## Set up, build, and run the C and Python tests (ARGS go
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	XRT_BUILD_DIR=$(BUILD) $(VENV)/pytest -q --numprocesses $(JOBS) $(ARGS)
 
+# GCC 12's leak checker misreads the thread-local storage of libraries loaded with dlopen, and can crash.
+sanitize: export ASAN_OPTIONS := intercept_tls_get_addr=0
 sanitize: ## The same tests under ASan and UBSan, or with SANITIZE=thread under TSan
 	$(MAKE) test BUILD=build-$(subst $(comma),-,$(SANITIZE)) \
 	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DXRT_SANITIZE=$(SANITIZE) -DCMAKE_C_FLAGS_RELEASE=-O1"

@@ -134,6 +134,12 @@ static void shardings_are_described(void **state) {
 #define SCENARIO(test, name, collective) \
   IN_MODE(test, name, STREAM, collective), IN_MODE(test, name, GRAPH, collective)
 
+/* Giving up reads a word that a GPU fills, and fills flags that a kernel polls, while the GPU is at work. */
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void) {
+  return "race:run_memset";
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       SCENARIO(consecutive_requests, "0.9.2/reduce_scatter", NULL),
