@@ -4,6 +4,7 @@
 
 #include "runtime/base/options.h"
 #include "runtime/execute/modules.h"
+#include "runtime/model/weights.h"
 #include "runtime/thunk/loader.h"
 
 /* The first with switch nodes. */
@@ -153,6 +154,7 @@ static xrt_status fill(xrt_executable *executable, const xrt_executable_options 
   xrt_visit visit;
   XRT_TRY(xrt_device_enter(scope->device, &visit, error));
   xrt_status status = load_on_stream(&l);
+  if (status == XRT_OK) status = xrt_weights_place(executable, error);
   xrt_device_leave(scope->device, &visit);
   xrt_arena_free(&l.arena);
   executable->info.scratch_bytes =

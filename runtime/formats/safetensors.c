@@ -1,6 +1,4 @@
 /* Safetensors: a little-endian length, that many bytes of JSON that describe the arrays, then their data. */
-#include <errno.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <xrt_files.h>
 
@@ -9,6 +7,7 @@
 #include "runtime/base/options.h"
 #include "runtime/formats/damage.h"
 #include "runtime/formats/foreign.h"
+#include "runtime/formats/json.h"
 #include "runtime/formats/wire.h"
 
 enum { LENGTH_BYTES = 8, MAX_HEADER_MIB = 16, MAX_RANK = 64 };
@@ -138,12 +137,8 @@ static xrt_status read_file(xrt_safetensors *file, xrt_error *error) {
     return xrt_fail(error, XRT_MALFORMED, "its header is past the limit of %d MiB; split the file",
                     MAX_HEADER_MIB);
   }
-  json_error_t fault;
-  errno = 0;
-  json_t *header = json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, &fault);
-  /* jansson reports most failed allocations as syntax errors. */
-  if (!header && errno == ENOMEM) return xrt_fail_memory(error);
-  if (!header) return xrt_fail_damaged(error, "its header is not valid JSON (%s)", fault.text);
+  json_t *header;
+  XRT_TRY(xrt_json_parse(text, "its header", &header, error));
   xrt_status status = read_arrays(header, rest, file, error);
   json_decref(header);
   return status;

@@ -163,6 +163,8 @@ typedef struct xrt_program_info {
   size_t library_count;
   const char *const *libraries; /* What it needs beside the driver, such as "cuBLAS". */
   const char *missing;          /* NULL unless loaded with allow_missing. */
+  /* Those that a model's program reads. Each device holds them once for all of the model's executables. */
+  size_t weight_count, weight_bytes;
 } xrt_program_info;
 
 /* Thunks are numbered in program order, each before those nested in it. */
@@ -268,6 +270,9 @@ typedef struct xrt_executable_options {
   uint32_t replica, partition;
   /* If set, time the cuBLASLt and cuDNN candidates on the device and keep the winners in this file. */
   const char *tuning_cache;
+  /* Told of the bytes of a model's weights that have been uploaded, if any must be. It must not call xrt. */
+  void (*progress)(void *user, size_t done, size_t total);
+  void *progress_user;
 } xrt_executable_options;
 
 typedef struct xrt_executable_info {

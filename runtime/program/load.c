@@ -4,6 +4,7 @@
 #include "runtime/base/file.h"
 #include "runtime/base/options.h"
 #include "runtime/formats/unwrap.h"
+#include "runtime/model/weights.h"
 #include "runtime/program/decoding.h"
 
 /* What decoding may allocate: real programs need a few times their size. */
@@ -108,6 +109,7 @@ xrt_status xrt_program_load_bytes(const void *data, size_t size, const xrt_progr
 
 void xrt_program_destroy(xrt_program *program) {
   if (!program || !xrt_release(&program->references)) return;
+  xrt_weight_store_release(program->weight_store);
   xrt_file_unmap(program->mapping);
   xrt_arena_free(&program->arena);
   free(program);

@@ -62,6 +62,8 @@ struct xrt_program {
   uint64_t pinned_bytes;
   xrt_constant *constants;
   size_t constant_count;
+  struct xrt_weight *weights;
+  struct xrt_weight_store *weight_store; /* NULL unless it is of a model folder. */
   xrt_module *modules;
   size_t module_count;
 

@@ -98,7 +98,7 @@ static void print_as_text(const bench_options *options, const xrt_device_info *d
 static bool bench(const void *parsed) {
   const bench_options *options = parsed;
   xrt_program *program;
-  TRY(model_load(&options->session.model, &program));
+  TRY(model_load(&options->session.model, &options->session.inputs, &program));
   signature inputs = whole_input_signature(program);
   const void **arrays = POOL_NEW(const void *, inputs.count);
   if (options->session.inputs.count) TRY(inputs_read(&options->session.inputs, inputs, arrays));

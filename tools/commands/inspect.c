@@ -78,7 +78,12 @@ static bool inspect(const void *parsed) {
   const inspect_options *options = parsed;
   if (options->proto) TRY(output_file_check_distinct(options->proto, options->model.path));
   xrt_program *program;
-  TRY(model_load(&options->model, &program));
+  xrt_model *model;
+  TRY(model_open(&options->model, &model));
+  const char *name =
+      options->model.function ? options->model.function : xrt_model_get_function(model, 0)->name;
+  TRY_XRT(xrt_model_find_program, model, name, options->model.batch_size, &program);
+  if (!options->view && xrt_model_get_info(model)->manifest) print_functions(model, program);
   TRY(print_view(options, program));
   const char *missing = xrt_program_get_info(program)->missing;
   return !missing || fail("%s cannot run: %s", options->model.path, missing);

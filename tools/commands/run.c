@@ -65,7 +65,7 @@ static bool compute(const run_options *options, xrt_program *program, const void
 static bool run(const void *parsed) {
   const run_options *options = parsed;
   xrt_program *program;
-  TRY(model_load(&options->session.model, &program));
+  TRY(model_load(&options->session.model, &options->session.inputs, &program));
   signature inputs = whole_input_signature(program);
   array_list results = describe_results(whole_output_signature(program));
   if (options->output) {

@@ -109,11 +109,15 @@ static bool check_range(const stored_array *stored, const void *elements, signat
   return true;
 }
 
-bool inputs_read(const input_options *options, signature inputs, const void **out_arrays) {
+bool inputs_find(const input_options *options, signature inputs, const stored_array **out_bound) {
   stored_arrays arrays = {0};
   for (size_t i = 0; i < options->count; i++) TRY(list_file(&options->files[i], inputs, &arrays));
+  return binding_match(inputs, &arrays, out_bound);
+}
+
+bool inputs_read(const input_options *options, signature inputs, const void **out_arrays) {
   const stored_array **bound = POOL_NEW(const stored_array *, inputs.count);
-  TRY(binding_match(inputs, &arrays, bound));
+  TRY(inputs_find(options, inputs, bound));
   for (size_t i = 0; i < inputs.count; i++) TRY(!bound[i] || check_type_and_shape(bound[i], inputs, i));
   for (size_t i = 0; i < inputs.count; i++) {
     if (!bound[i]) continue;

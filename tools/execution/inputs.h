@@ -3,6 +3,7 @@
 
 #include <argp.h>
 
+#include "tools/arrays/stored_array.h"
 #include "tools/execution/signature.h"
 
 typedef struct {
@@ -17,6 +18,9 @@ typedef struct {
 
 /* Also takes the arguments after MODEL. Its input is an input_options. */
 extern const struct argp inputs_argp;
+
+/* Finds each input's array, without reading or checking it. */
+bool inputs_find(const input_options *options, signature inputs, const stored_array **out_bound);
 
 /* Fills in a row-major array for each input but the tokens. The arrays live in the pool. */
 bool inputs_read(const input_options *options, signature inputs, const void **out_arrays);

@@ -3,6 +3,7 @@
 #include "tools/base/arguments.h"
 #include "tools/base/output_file.h"
 #include "tools/base/pool.h"
+#include "tools/execution/progress.h"
 
 enum { MODE = FIRST_LONG_OPTION, SEED, MAX_ITERATIONS, TUNING_CACHE, TIMEOUT };
 enum { DEFAULT_PEER_TIMEOUT_MS = 60000, MAX_TIMEOUT_SECONDS = 1000000 };
@@ -30,6 +31,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
   switch (key) {
     case ARGP_KEY_INIT:
       options->executable.struct_size = sizeof options->executable;
+      options->executable.progress = show_upload_progress;
       options->context.struct_size = sizeof options->context;
       state->child_inputs[0] = &options->model;
       state->child_inputs[1] = &options->inputs;

@@ -32,6 +32,7 @@ static json_t *memory_json(const xrt_program_info *info) {
   set_json(memory, "input_bytes", count_json(info->input_bytes));
   set_json(memory, "output_bytes", count_json(info->output_bytes));
   set_json(memory, "constant_bytes", count_json(info->constant_bytes));
+  set_json(memory, "weight_bytes", count_json(info->weight_bytes));
   set_json(memory, "temporary_bytes", count_json(info->temporary_bytes));
   return memory;
 }

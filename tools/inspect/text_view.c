@@ -21,6 +21,8 @@ static void print_overview(const xrt_program_info *info) {
   printf("\nMemory     inputs %s, outputs %s, constants %s, temporaries %s\n",
          format_bytes(info->input_bytes), format_bytes(info->output_bytes),
          format_bytes(info->constant_bytes), format_bytes(info->temporary_bytes));
+  if (info->weight_count)
+    printf("Weights    %zu, %s\n", info->weight_count, format_bytes(info->weight_bytes));
 }
 
 static bool is_row_major(const xrt_tensor_info *tensor) {

@@ -1,0 +1,32 @@
+/* A model's weights: its files, and the copies that each device holds. */
+#pragma once
+
+#include <xrt_files.h>
+#include <xrt_multi.h>
+
+#include "runtime/device/scope.h"
+
+/* A parameter that the model fills. Its allocation counts as a constant. */
+typedef struct xrt_weight {
+  const xrt_array *array;
+  const xrt_sharding *sharding;
+  uint32_t allocation;
+} xrt_weight;
+
+/* Held by each of the model's programs. */
+typedef struct xrt_weight_store xrt_weight_store;
+
+xrt_status xrt_weight_store_create(xrt_weight_store **out_store, xrt_error *error);
+xrt_weight_store *xrt_weight_store_retain(xrt_weight_store *store);
+void xrt_weight_store_release(xrt_weight_store *store);
+
+/* Only while the model is being loaded. */
+xrt_status xrt_weight_store_add_file(xrt_weight_store *store, const char *path, xrt_error *error);
+/* Refuses an array that does not fit the parameter. */
+xrt_status xrt_weight_store_find(const xrt_weight_store *store, const char *name,
+                                 const xrt_tensor_info *parameter, const xrt_array **out_array,
+                                 xrt_error *error);
+
+/* Sets the bases of an executable's weights, first uploading those that its device, which is current, lacks.
+ * They stay until the executable's scope closes. */
+xrt_status xrt_weights_place(xrt_executable *executable, xrt_error *error);
