@@ -1,0 +1,13 @@
+"""Exports JAX functions as model folders, and runs those without JAX.
+
+xrt.export(predict, params, x, path="model", target="h100", weights="params")
+xrt.load("model")(x)
+"""
+
+from xrt._export import Function, export
+from xrt._library import Error
+from xrt._run.function import LoadedFunction
+from xrt._run.model import Model, load
+from xrt._signature import Tensor
+
+__all__ = ["Error", "Function", "LoadedFunction", "Model", "Tensor", "export", "load"]

@@ -1,0 +1,47 @@
+"""xrt.export. The modules beside this one import JAX, so they are loaded on first use."""
+
+import importlib.util
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from xrt._export.function import Function
+
+__all__ = ["Function", "export"]
+
+
+def export(
+    function: Callable[..., Any] | Function | Mapping[str, Function],
+    /,
+    *example_args: Any,
+    path: str | os.PathLike[str],
+    target: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Path:
+    """Compiles a JAX function, or several that share weights, and writes a model folder.
+
+    Args:
+        function: A function, or a mapping from names to `xrt.Function`s.
+        example_args: Pytrees of arrays or `jax.ShapeDtypeStruct`s. Only weights need values.
+        path: The folder. A model that is already there is replaced in one step.
+        target: "a100", "h100", "h200", "b200", "l4", or a file from `xrt target`. None means this machine's
+            GPU. XLA autotunes if the target is that GPU.
+        settings: The keyword arguments of `xrt.Function`.
+    """
+    if callable(function):
+        function = Function(function, *example_args, **settings)
+    elif example_args or settings:
+        raise TypeError("give example arguments and settings to each xrt.Function, not to xrt.export")
+    functions = {function.name: function} if isinstance(function, Function) else function
+    if not isinstance(functions, Mapping) or not functions:
+        raise TypeError("xrt.export needs a function, or a mapping from names to xrt.Function")
+    for name, each in functions.items():
+        if not isinstance(name, str) or not name or not isinstance(each, Function):
+            raise TypeError(f"{name!r} must be a name that maps to xrt.Function(function, *example_args)")
+    if importlib.util.find_spec("jax") is None:
+        raise ImportError('xrt.export needs JAX with its CUDA plugin: pip install "jax[cuda13]"')
+
+    from xrt._export.exporter import export_functions
+
+    return export_functions(functions, Path(path), target)
