@@ -1,0 +1,1 @@
+"""Tests of xrt-serve, and its benchmark."""
