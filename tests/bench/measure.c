@@ -12,8 +12,10 @@
 #include "tests/bench/client.h"
 
 #define WARM_UP_ROUNDS 3
-/* Calls are timed in batches, because one of xrt's can take less time than reading the clock. */
-#define BATCHES 25
+#define COUNTED_CALLS 64
+/* A batch is long beside reading the clock, and short enough that most are not interrupted. */
+#define BATCH_SECONDS 50e-6
+#define BATCHES 101
 
 static size_t buffer_sets;
 
@@ -62,38 +64,42 @@ static double median_seconds(size_t calls) {
   return times[BATCHES / 2];
 }
 
-static void count_instructions(size_t calls) {
-  CALLGRIND_START_INSTRUMENTATION;
-  CALLGRIND_ZERO_STATS;
-  call(calls);
-  CALLGRIND_DUMP_STATS;
-  CALLGRIND_STOP_INSTRUMENTATION;
+static double seconds_per_call(void) {
+  return median_seconds(1 + (size_t)(BATCH_SECONDS / median_seconds(1)));
 }
 
-static void report(size_t calls, double first_result) {
-  printf("{\"first_result_at\":%.6f,\"seconds\":%.4g", first_result, median_seconds(calls));
+static void count_instructions(void) {
+  CALLGRIND_START_INSTRUMENTATION;
+  CALLGRIND_ZERO_STATS;
+  call(COUNTED_CALLS);
+  CALLGRIND_DUMP_STATS;
+  CALLGRIND_STOP_INSTRUMENTATION;
+  printf("{\"calls\":%d}\n", COUNTED_CALLS);
+}
+
+static void report(double first_result) {
+  printf("{\"first_result_at\":%.6f,\"seconds\":%.4g", first_result, seconds_per_call());
   xrt_emulator_reset_calls();
   allocations_start_counting();
-  call(calls);
-  printf(",\"allocations\":%g,\"driver_calls\":%g", (double)allocations_counted() / (double)calls,
-         (double)xrt_emulator_calls(NULL) / (double)calls);
+  call(COUNTED_CALLS);
+  printf(",\"allocations\":%g,\"driver_calls\":%g", (double)allocations_counted() / COUNTED_CALLS,
+         (double)xrt_emulator_calls(NULL) / COUNTED_CALLS);
   printf(",\"peak_kb\":%ld}\n", peak_resident_kb());
 }
 
 int main(int count, char **arguments) {
-  if (count < 5) errx(2, "usage: %s MODEL graphs|streams BUFFER_SETS CALLS [CLIENT ARGUMENTS]", arguments[0]);
+  if (count < 4) errx(2, "usage: %s MODEL graphs|streams BUFFER_SETS [CLIENT ARGUMENTS]", arguments[0]);
   buffer_sets = strtoul(arguments[3], NULL, 10);
-  const size_t calls = strtoul(arguments[4], NULL, 10);
-  if (!buffer_sets || !calls) errx(2, "BUFFER_SETS and CALLS must be positive");
+  if (!buffer_sets) errx(2, "BUFFER_SETS must be positive");
   client_open(
-      &(client_options){arguments[1], strcmp(arguments[2], "graphs") == 0, buffer_sets, &arguments[5]});
+      &(client_options){arguments[1], strcmp(arguments[2], "graphs") == 0, buffer_sets, &arguments[4]});
   call(1);
   const double first_result = now();
   call(WARM_UP_ROUNDS * buffer_sets);
   if (RUNNING_ON_VALGRIND) {
-    count_instructions(calls);
+    count_instructions();
   } else {
-    report(calls, first_result);
+    report(first_result);
   }
   fflush(stdout);
   _exit(0); /* XLA's threads are still running */

@@ -18,7 +18,6 @@ from tests.support.command import BUILD
 
 _PJRT_TYPES = {"int32": 4, "uint32": 8, "float16": 10, "float32": 11, "bfloat16": 13}
 _PROCESSES = 5
-_COUNTED_CALLS = 64
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,6 @@ class Cost:
 class Runtime:
     name: str
     library: Path
-    calls_per_batch: int
 
     def _arguments(self, case: Case) -> list[str]:
         if self.name != "xla":
@@ -54,15 +52,10 @@ class Runtime:
         described = (f"{_PJRT_TYPES[x.dtype.name]}:{x.nbytes}:{','.join(map(str, x.shape))}" for x in arrays)
         return [str(self.library), *described]
 
-    def _command(self, workload: Workload, calls: int) -> list[str]:
+    def _command(self, workload: Workload) -> list[str]:
         mode = "graphs" if workload.graphs else "streams"
-        words = [
-            BUILD / "tests" / "bin" / f"bench_{self.name}",
-            workload.case.model,
-            mode,
-            workload.buffer_sets,
-            calls,
-        ]
+        program = BUILD / "tests" / "bin" / f"bench_{self.name}"
+        words = [program, workload.case.model, mode, workload.buffer_sets]
         return [*map(str, words), *self._arguments(workload.case)]
 
     def _instructions(self, workload: Workload) -> float:
@@ -74,12 +67,12 @@ class Runtime:
                 "--instr-atstart=no",
                 f"--callgrind-out-file={folder}/out",
             ]
-            _run([*callgrind, *self._command(workload, _COUNTED_CALLS)])
+            calls: int = json.loads(_run([*callgrind, *self._command(workload)]))["calls"]
             (total,) = re.findall(r"^totals: (\d+)", Path(folder, "out.1").read_text(), re.MULTILINE)
-        return int(total) / _COUNTED_CALLS
+        return int(total) / calls
 
     def _timed_process(self, workload: Workload) -> dict[str, float]:
-        command = self._command(workload, self.calls_per_batch)
+        command = self._command(workload)
         start = time.monotonic()
         figures: dict[str, float] = json.loads(_run(command))
         return {**figures, "first_result": figures["first_result_at"] - start}
@@ -108,9 +101,9 @@ def _run(command: Sequence[str]) -> str:
 
 
 def xrt() -> Runtime:
-    return Runtime("xrt", BUILD / "lib" / "libxrt.so", calls_per_batch=128)
+    return Runtime("xrt", BUILD / "lib" / "libxrt.so")
 
 
 def xla(jax_folder: Path) -> Runtime:
     (plugin,) = jax_folder.resolve().glob("lib/*/site-packages/jax_plugins/xla_cuda*/xla_cuda_plugin.so")
-    return Runtime("xla", plugin, calls_per_batch=8)
+    return Runtime("xla", plugin)

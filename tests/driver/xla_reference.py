@@ -22,6 +22,7 @@ from tests.support.tensors import Tensor, difference, numbered
 _BEYOND_XLA = {
     "0.9.2/select_k": "it cannot read the thunk",
     "0.9.2/send_recv": "it loses the buffer's size when it reads the thunk",
+    "0.10.2/ragged_all_to_all": "it sometimes crashes in LaunchMultiGpuBarrier",
     "0.10.2/constants_int4": "it copies 2048 bytes into a constant of 1024",
     **dict.fromkeys(("*/conv_forward", "*/conv_backward", "*/resnet_block"), "no cuDNN engine was chosen"),
     **dict.fromkeys(
@@ -79,7 +80,7 @@ def main() -> int:
     passed = tried = 0
     for case in cases:
         if reasons := [why for pattern, why in _BEYOND_XLA.items() if case.folder.match(pattern)]:
-            print(f"{case}: left out, because XLA cannot run it: {reasons[0]}")
+            print(f"{case}: left out, because XLA cannot run it here: {reasons[0]}")
             continue
         tried += 1
         try:
