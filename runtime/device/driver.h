@@ -78,6 +78,8 @@ CUresult CUDAAPI cuEventElapsedTime(float *milliseconds, CUevent start, CUevent 
   X(cuGraphExecMemcpyNodeSetParams, XRT_REQUIRED)     \
   X(cuGraphExecMemsetNodeSetParams, XRT_REQUIRED)     \
   X(cuGraphExecChildGraphNodeSetParams, XRT_REQUIRED) \
+  X(cuStreamGetCaptureInfo, XRT_OPTIONAL)             \
+  X(cuStreamUpdateCaptureDependencies, XRT_OPTIONAL)  \
   X(cuGraphAddNode_v2, XRT_OPTIONAL)                  \
   X(cuGraphConditionalHandleCreate, XRT_OPTIONAL)     \
   X(cuFuncGetParamInfo, XRT_OPTIONAL)

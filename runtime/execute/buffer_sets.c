@@ -142,8 +142,7 @@ xrt_status xrt_buffer_sets_make_ready(xrt_context *context, xrt_error *error) {
   run->error = &attempt;
   xrt_status status = XRT_OK;
   while (context->plan) {
-    xrt_graph_settings settings = {context->plan, context->own_stream, context->tier != XRT_TIER_NO_OVERLAP,
-                                   context->executable->options.mode == XRT_MODE_AUTO};
+    xrt_graph_settings settings = xrt_context_graph_settings(context);
     status = xrt_graphs_synchronize(&set->graphs, run, &settings, set->has_moved);
     if (status != XRT_DEVICE_ERROR) break;
     status = step_down(context, &attempt);

@@ -96,6 +96,15 @@ static xrt_status lay_out_memory(xrt_context *context, xrt_error *error) {
   return XRT_OK;
 }
 
+xrt_graph_settings xrt_context_graph_settings(xrt_context *context) {
+  return (xrt_graph_settings){.plan = context->plan,
+                              .stream = context->own_stream,
+                              .allows_overlap = context->tier != XRT_TIER_NO_OVERLAP,
+                              .skips_single = context->executable->options.mode == XRT_MODE_AUTO,
+                              .context = context->scope.device->context,
+                              .statistics = &context->statistics};
+}
+
 xrt_status xrt_context_step_down(xrt_context *context, xrt_tier tier, const char *why, xrt_error *error) {
   xrt_arena *arena = &context->scope.arena;
   xrt_run_drop_graphs(&context->run);

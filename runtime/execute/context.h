@@ -82,6 +82,8 @@ static inline void xrt_context_leave(xrt_context *context, xrt_visit *visit) {
   atomic_store_explicit(&context->is_busy, false, memory_order_release);
 }
 
+xrt_graph_settings xrt_context_graph_settings(xrt_context *context);
+
 /* Drops all graphs and goes on with less. `why` becomes the statistics' fallback. */
 xrt_status xrt_context_step_down(xrt_context *context, xrt_tier tier, const char *why, xrt_error *error);
 

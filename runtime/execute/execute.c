@@ -88,9 +88,23 @@ static xrt_status refuse_capture(const xrt_thunk *thunk, xrt_error *error) {
   return XRT_INVALID_ARGUMENT;
 }
 
+/* Then loops and branches can be conditional nodes in the caller's graph. */
+static bool is_one_graph(const xrt_context *context) {
+  const xrt_schedule *root = context->plan ? &context->plan->schedules[context->program->root.index] : NULL;
+  return root && root->step_count == 1 && !root->steps->thunk && context->run.cuda->cuStreamGetCaptureInfo &&
+         context->run.cuda->cuStreamUpdateCaptureDependencies;
+}
+
+static xrt_status join_capture(xrt_context *context) {
+  if (!context->program->needs_predicate) return xrt_run_sequence(&context->run, &context->program->root);
+  xrt_graph_settings settings = xrt_context_graph_settings(context);
+  return xrt_graphs_join_capture(&context->run, &settings);
+}
+
 static xrt_status check_capture(const xrt_context *context, xrt_error *error) {
   const xrt_program *program = context->program;
-  const xrt_thunk *obstacle = program->needs_host ? program->needs_host : program->needs_predicate;
+  const xrt_thunk *obstacle =
+      program->needs_host || is_one_graph(context) ? program->needs_host : program->needs_predicate;
   if (obstacle) return refuse_capture(obstacle, error);
   if (!context->observer_count) return XRT_OK;
   return xrt_fail(error, XRT_INVALID_ARGUMENT, "a context that profiles or checks cannot join a capture");
@@ -126,7 +140,8 @@ static inline xrt_status run_request(xrt_context *context, CUstream stream, xrt_
   run->bases = context->set->bases;
   run->is_launching = true;
   xrt_status status = context->lanes ? xrt_lanes_fork(context) : XRT_OK;
-  if (status == XRT_OK) status = xrt_run_sequence(run, &context->program->root);
+  if (status == XRT_OK)
+    status = is_captured ? join_capture(context) : xrt_run_sequence(run, &context->program->root);
   if (status == XRT_OK && context->lanes) status = xrt_lanes_join(context);
   return status == XRT_OK ? XRT_OK : abandon(context, status);
 }

@@ -7,7 +7,7 @@ xrt_status xrt_run_condition(xrt_run *run, CUgraphConditionalHandle *out_conditi
   XRT_TRY(xrt_record_next(run, XRT_RECORD_CONDITION, &record));
   if (recorder->is_building) {
     XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphConditionalHandleCreate, &record->condition,
-                     recorder->target, recorder->context, 0, 0));
+                     recorder->target, recorder->settings->context, 0, 0));
   }
   *out_condition = record->condition;
   return XRT_OK;
@@ -26,7 +26,7 @@ xrt_status xrt_run_conditional(xrt_run *run, const xrt_thunk *thunk, CUgraphCond
   parameters.conditional.handle = condition;
   parameters.conditional.type = type;
   parameters.conditional.size = (unsigned)body_count;
-  parameters.conditional.ctx = recorder->context;
+  parameters.conditional.ctx = recorder->settings->context;
   CUgraph outer = recorder->target;
   CUgraphNode *dependencies, node;
   XRT_TRY(xrt_record_dependencies(run, &dependencies));

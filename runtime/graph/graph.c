@@ -1,15 +1,10 @@
 #include "runtime/graph/graph.h"
 
-#include "runtime/execute/context.h"
 #include "runtime/graph/recorder.h"
 
-static xrt_recorder recorder_for(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) {
-  xrt_context *context = xrt_context_of(run);
-  return (xrt_recorder){.graph = &graphs->graphs[step->graph],
-                        .settings = &graphs->settings,
-                        .statistics = &context->statistics,
-                        .context = context->scope.device->context,
-                        .arena = &graphs->arena};
+static xrt_recorder recorder_for(xrt_graphs *graphs, const xrt_step *step) {
+  return (xrt_recorder){
+      .graph = &graphs->graphs[step->graph], .settings = &graphs->settings, .arena = &graphs->arena};
 }
 
 static xrt_status make_pass(xrt_run *run, xrt_recorder *recorder, const xrt_step *step) {
@@ -20,7 +15,7 @@ static xrt_status make_pass(xrt_run *run, xrt_recorder *recorder, const xrt_step
 }
 
 static xrt_status build(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) {
-  xrt_recorder recorder = recorder_for(graphs, run, step);
+  xrt_recorder recorder = recorder_for(graphs, step);
   xrt_graph *graph = recorder.graph;
   XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphCreate, &recorder.target, 0));
   graph->source = recorder.target;
@@ -28,7 +23,7 @@ static xrt_status build(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) 
   xrt_status status = make_pass(run, &recorder, step);
   xrt_arena_free(&recorder.scratch);
   if (status != XRT_OK || !recorder.node_count) return status;
-  recorder.statistics->graph_builds++;
+  graphs->settings.statistics->graph_builds++;
   CUgraphExec executable;
   XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphInstantiateWithFlags, &executable, graph->source, 0));
   graph->executable = executable;
@@ -37,7 +32,7 @@ static xrt_status build(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) 
 }
 
 static xrt_status update(xrt_graphs *graphs, xrt_run *run, const xrt_step *step, const bool *has_moved) {
-  xrt_recorder recorder = recorder_for(graphs, run, step);
+  xrt_recorder recorder = recorder_for(graphs, step);
   recorder.has_moved = has_moved;
   return make_pass(run, &recorder, step);
 }
@@ -68,6 +63,38 @@ xrt_status xrt_graphs_synchronize(xrt_graphs *graphs, xrt_run *run, const xrt_gr
 
 xrt_status xrt_graphs_refresh(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) {
   return update(graphs, run, step, NULL);
+}
+
+static xrt_status extend_capture(xrt_run *run, xrt_recorder *recorder) {
+  CUstreamCaptureStatus capture;
+  const CUgraphNode *before;
+  const CUgraphEdgeData *edges;
+  size_t count = 0;
+  XRT_TRY(XRT_CUDA(run->cuda, run->error, cuStreamGetCaptureInfo, run->stream, &capture, NULL,
+                   &recorder->target, &before, &edges, &count));
+  if (capture != CU_STREAM_CAPTURE_STATUS_ACTIVE) {
+    return xrt_fail(run->error, XRT_INVALID_ARGUMENT, "the stream's capture has failed; end it");
+  }
+  xrt_tail *tails = XRT_NEW(&recorder->scratch, xrt_tail, count);
+  if (!tails) return xrt_fail_memory(run->error);
+  for (size_t i = 0; i < count; i++) tails[i].node = before[i];
+  recorder->frontier = (xrt_frontier){tails, count};
+  XRT_TRY(make_pass(run, recorder, recorder->settings->plan->graphs[0]));
+  run->recorder = recorder;
+  CUgraphNode *after;
+  xrt_status status = xrt_record_dependencies(run, &after);
+  run->recorder = NULL;
+  XRT_TRY(status);
+  return XRT_CUDA(run->cuda, run->error, cuStreamUpdateCaptureDependencies, run->stream, after, NULL,
+                  recorder->frontier.count, CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+}
+
+xrt_status xrt_graphs_join_capture(xrt_run *run, const xrt_graph_settings *settings) {
+  xrt_recorder recorder = {.graph = &(xrt_graph){0}, .settings = settings, .is_building = true};
+  recorder.arena = &recorder.scratch;
+  xrt_status status = extend_capture(run, &recorder);
+  xrt_arena_free(&recorder.scratch);
+  return status;
 }
 
 void xrt_graphs_destroy(xrt_graphs *graphs, const xrt_driver *cuda) {

@@ -5,7 +5,7 @@
  * again, and the recorder updates the nodes whose records differ. */
 #pragma once
 
-#include "runtime/plan/plan.h"
+#include "runtime/program/plan.h"
 #include "runtime/thunk/run.h"
 
 typedef struct {
@@ -13,6 +13,8 @@ typedef struct {
   CUstream stream; /* Idle, for capturing. */
   bool allows_overlap;
   bool skips_single;
+  CUcontext context;
+  xrt_context_statistics *statistics;
 } xrt_graph_settings;
 
 typedef struct {
@@ -33,6 +35,8 @@ xrt_status xrt_graphs_synchronize(xrt_graphs *graphs, xrt_run *run, const xrt_gr
                                   const bool *has_moved);
 /* Gives a graph its values for the launch that follows. */
 xrt_status xrt_graphs_refresh(xrt_graphs *graphs, xrt_run *run, const xrt_step *step);
+/* Adds the nodes of a plan's only graph to the one that the run's stream is being captured into. */
+xrt_status xrt_graphs_join_capture(xrt_run *run, const xrt_graph_settings *settings);
 void xrt_graphs_destroy(xrt_graphs *graphs, const xrt_driver *cuda);
 
 /* What the functions of run.h do while there is a recorder. */

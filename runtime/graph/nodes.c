@@ -1,8 +1,8 @@
 /* Each kind of node: adding it, and updating it when its operands have changed. */
 #include "runtime/graph/recorder.h"
 
-#define UPDATE(run, name, ...)                  \
-  ((run)->recorder->statistics->node_updates++, \
+#define UPDATE(run, name, ...)                            \
+  ((run)->recorder->settings->statistics->node_updates++, \
    XRT_CUDA((run)->cuda, (run)->error, name, (run)->recorder->graph->executable, __VA_ARGS__))
 
 /* For the cuGraphAdd...Node calls, which all begin alike. */
@@ -108,10 +108,10 @@ xrt_status xrt_record_copy(xrt_run *run, xrt_direction direction, CUdeviceptr to
   if (recorder->is_building) {
     CUgraphNode *dependencies;
     XRT_TRY(xrt_record_dependencies(run, &dependencies));
-    XRT_TRY(ADD(run, cuGraphAddMemcpyNode, &record->node, dependencies, &copy, recorder->context));
+    XRT_TRY(ADD(run, cuGraphAddMemcpyNode, &record->node, dependencies, &copy, recorder->settings->context));
     XRT_TRY(xrt_record_advance(run, record->node, false));
   } else {
-    XRT_TRY(UPDATE(run, cuGraphExecMemcpyNodeSetParams, record->node, &copy, recorder->context));
+    XRT_TRY(UPDATE(run, cuGraphExecMemcpyNodeSetParams, record->node, &copy, recorder->settings->context));
   }
   memcpy(record->operands, operands, sizeof operands);
   return XRT_OK;
@@ -129,10 +129,10 @@ xrt_status xrt_record_fill(xrt_run *run, CUdeviceptr to, uint32_t value, unsigne
   if (recorder->is_building) {
     CUgraphNode *dependencies;
     XRT_TRY(xrt_record_dependencies(run, &dependencies));
-    XRT_TRY(ADD(run, cuGraphAddMemsetNode, &record->node, dependencies, &fill, recorder->context));
+    XRT_TRY(ADD(run, cuGraphAddMemsetNode, &record->node, dependencies, &fill, recorder->settings->context));
     XRT_TRY(xrt_record_advance(run, record->node, false));
   } else {
-    XRT_TRY(UPDATE(run, cuGraphExecMemsetNodeSetParams, record->node, &fill, recorder->context));
+    XRT_TRY(UPDATE(run, cuGraphExecMemsetNodeSetParams, record->node, &fill, recorder->settings->context));
   }
   memcpy(record->operands, operands, sizeof operands);
   return XRT_OK;

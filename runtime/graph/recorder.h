@@ -42,8 +42,6 @@ typedef struct {
 typedef struct xrt_recorder {
   xrt_graph *graph;
   const xrt_graph_settings *settings;
-  xrt_context_statistics *statistics;
-  CUcontext context;
   bool is_building;
 
   /* While building. */

@@ -339,8 +339,8 @@ XRT_API XRT_CHECKED xrt_status xrt_context_bind(xrt_context *context, const xrt_
  * buffer as that output, and it is updated in place. No other output may overlap anything.
  *
  * A context's requests share its scratch memory, so put them on one stream or wait between them.
- * If the stream is being captured, the work goes into that capture; a program that needs the host is then
- * refused before anything is enqueued. */
+ * If the stream is being captured, the work goes into that capture, with conditional nodes if it has
+ * predicates. A program that needs the host is then refused before anything is enqueued. */
 XRT_API XRT_CHECKED xrt_status xrt_execute(xrt_context *context, const xrt_buffer *inputs, size_t input_count,
                                            const xrt_buffer *outputs, size_t output_count, xrt_stream stream,
                                            xrt_error *error);

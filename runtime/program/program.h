@@ -3,7 +3,7 @@
 
 #include "runtime/base/arena.h"
 #include "runtime/base/references.h"
-#include "runtime/plan/plan.h"
+#include "runtime/program/plan.h"
 #include "runtime/sharding/shardings.h"
 #include "runtime/thunk/thunk.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/plan/edges.h"
+#include "runtime/program/edges.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
-#include "runtime/plan/plan.h"
+#include "runtime/program/plan.h"
 
 #include <stdlib.h>
 
-#include "runtime/plan/edges.h"
+#include "runtime/program/edges.h"
 #include "runtime/program/program.h"
 
 /* What keeps a thunk, with all that is nested in it, out of a graph and out of a conditional body. */

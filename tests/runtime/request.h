@@ -1,0 +1,63 @@
+/* A fixture, opened on the emulator as a server would open it. */
+#pragma once
+
+/* clang-format off */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <cmocka.h>
+/* clang-format on */
+
+#include <xrt_host.h>
+
+#include "emulator/driver/control.h"
+
+enum { MAX_BUFFERS = 40 };
+
+#define MUST(function, ...)                                                                   \
+  do {                                                                                        \
+    xrt_error error_;                                                                         \
+    if (function(__VA_ARGS__, &error_) != XRT_OK) fail_msg(#function ": %s", error_.message); \
+  } while (0)
+
+#define MUST_FAIL(status, text, function, ...)                             \
+  do {                                                                     \
+    xrt_error error_ = {0};                                                \
+    assert_failure(function(__VA_ARGS__, &error_), &error_, status, text); \
+  } while (0)
+
+void assert_failure(xrt_status actual, const xrt_error *error, xrt_status status, const char *text);
+
+typedef struct {
+  xrt_program *program;
+  xrt_device *device;
+  xrt_executable *executable;
+  xrt_context *context;
+  xrt_stream stream;
+  xrt_safetensors *inputs, *expected;
+  const xrt_program_info *info;
+  const xrt_context_statistics *statistics;
+} service;
+
+typedef struct {
+  xrt_buffer inputs[MAX_BUFFERS], outputs[MAX_BUFFERS];
+} request;
+
+/* The arguments of xrt_execute and xrt_context_bind that a request supplies. */
+#define BUFFERS(s, r) (s)->context, (r)->inputs, (s)->info->input_count, (r)->outputs, (s)->info->output_count
+
+/* `name` is such as "0.10.2/mlp". `options` may be NULL. */
+void service_open(const char *name, xrt_mode mode, const xrt_context_options *options, service *out);
+/* Takes the program over. Its inputs start as zeros, and no outputs are expected. */
+void service_start(xrt_program *program, xrt_mode mode, const xrt_context_options *options, service *out);
+/* Also checks that nothing is left on the device. */
+void service_close(service *s);
+
+/* New buffers, with the fixture's inputs in them. */
+void request_open(const service *s, request *out);
+void request_close(const service *s, request *r);
+/* Spoils the outputs, executes, waits and compares. */
+void request_run(const service *s, request *r);
+void request_spoil(const service *s, request *r);
+void request_check(const service *s, const request *r);
