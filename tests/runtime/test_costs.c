@@ -56,7 +56,7 @@ static void warm_requests_neither_allocate_nor_lock(void **state) {
   const char *names[] = {
       "0.10.2/add",        "0.10.2/mlp_cublaslt",       "0.9.2/mlp_cublas", "0.10.2/nested_control",
       "0.9.2/two_streams", "0.10.2/transformer_decode", "0.10.2/fft",       "0.10.2/conv_forward"};
-  assert_true(xrt_emulator_set("COMPUTE", "0") && xrt_emulator_set("SCALARS", "1,1,0"));
+  assert_true(xrt_emulator_set("COMPUTE", "0") && xrt_emulator_set("SCALARS", "1,1,0,0,0"));
   for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
     for (xrt_mode mode = XRT_MODE_AUTO; mode <= XRT_MODE_STREAM; mode++) {
       service s;

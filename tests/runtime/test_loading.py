@@ -20,7 +20,7 @@ def test_everything_missing_is_in_one_message(xrt):
     out = program.outputs[0]
     program.add(
         message("ThunkProto", {99: b""}),
-        thunk("while", body_thunk_sequence=[message("ThunkProto", {52: b""})], trip_count=1),
+        thunk("while", body_thunk_sequence=[message("ThunkProto", {52: raw_field(1, 1)})], trip_count=1),
         thunk("memzero", {"dest_buffer": out, 17: 1}, name="newer"),
         thunk("custom_call", target_name="mine", api_version=4),
     )
