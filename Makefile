@@ -17,6 +17,7 @@ comma := ,
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
+.PHONY: test-export test-install
 .PHONY: build setup demo test sanitize coverage lint gpu-bundle gpu-rehearsal corpus schema-changes \
         differential abi abi-record build-for-abi fuzz clean help setup-test setup-lint setup-fuzz setup-jax \
         bench xla-reference setup-bench
@@ -97,6 +98,12 @@ bench: setup-bench ## Measure host costs beside XLA's, and rewrite docs/performa
 
 xla-reference: setup-jax build ## Check the emulator by running XLA's own runtime on it (ARGS name cases)
 	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.driver.xla_reference $(or $(ARGS),tests/fixtures/$(JAX))
+
+test-export: setup-jax build ## Test xrt.export, and JAX's arrays in xrt.load, with JAX=VERSION
+	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m pytest -q tests/export $(ARGS)
+
+test-install: build ## Install in each supported way outside the checkout, and run a model (ARGS name ways)
+	scripts/check_install.sh $(BUILD) $(ARGS)
 
 clean: ## Remove what was built; .deps/ stays
 	rm -rf build build-* dist

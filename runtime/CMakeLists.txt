@@ -14,8 +14,9 @@ add_library(xrt::xrt_static ALIAS xrt_static)
 foreach(library xrt xrt_static)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(${library} PRIVATE ${XRT_CODECS_LINK_LIBRARIES} ${XRT_HIGHWAYHASH} ${XRT_NANOPB}
-                                           Threads::Threads ${CMAKE_DL_LIBS} m)
+  target_link_libraries(${library} PRIVATE
+    "$<BUILD_INTERFACE:${XRT_CODECS_LINK_LIBRARIES};${XRT_HIGHWAYHASH};${XRT_NANOPB}>"
+    "$<INSTALL_INTERFACE:${XRT_LIBRARY_NAMES}>" Threads::Threads ${CMAKE_DL_LIBS} m)
 endforeach()
 
 set_target_properties(xrt_static PROPERTIES OUTPUT_NAME xrt)

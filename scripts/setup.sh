@@ -130,7 +130,7 @@ set_up_jax() {
       fail "JAX $1 needs Python 3.12 or later; name one, as in: PYTHON=python3.12 make ..."
   fi
   install_environment "$DEPS/jax-$1" "$(printf "%s==$1\n" jax jaxlib jax-cuda13-plugin jax-cuda13-pjrt
-    grep -E '^(protobuf|safetensors)=' third_party/pip/test.txt)"
+    grep -E '^(protobuf|pytest|safetensors)=' third_party/pip/test.txt)"
 }
 
 case "${1:-} $#" in

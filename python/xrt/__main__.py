@@ -18,5 +18,9 @@ def command() -> None:
     _start("xrt")
 
 
+def server() -> None:
+    _start("xrt-serve")
+
+
 if __name__ == "__main__":
     command()

@@ -14,8 +14,12 @@ import xrt
 from tests.model.models import MODELS, SCALE, codes, layer
 
 
+def linear(params: Any, x: Any) -> Any:
+    return x @ params["w"] + params["b"]
+
+
 def predict(params: Any, x: Any) -> Any:
-    logits = x @ params["w"] + params["b"]
+    logits = linear(params, x)
     return {"label": logits.argmax(1), "logits": logits}
 
 
@@ -34,6 +38,8 @@ def main() -> None:
     xrt.export(
         predict, layer(), x, path=MODELS / "classifier", target="h100", weights="params", batch_sizes=(1, 4)
     )
+
+    xrt.export(linear, layer(), x[0], path=MODELS / "linear", target="h100", weights="params")
 
     params, row = {**layer(), "codes": codes()}, np.zeros(6, np.float32)
     state = jax.eval_shape(start, params, row)

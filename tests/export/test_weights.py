@@ -1,0 +1,87 @@
+"""Which arrays become weights, and how functions share them."""
+
+import json
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import xrt as package
+from tests.export.support import assert_same, exported, manifest, normal, weights
+
+TABLE, BIAS = jnp.asarray(normal(300, 4)), normal(4)
+
+
+def direct(x):
+    return jnp.tanh(x + TABLE.mean(0) * x) + BIAS
+
+
+nested = jax.jit(direct)
+
+
+def in_scan(x):
+    carry, stacked = jax.lax.scan(lambda c, row: (nested(c + row) * x, c.sum()), x, jnp.ones((3, 4)), reverse=True)
+    return carry + stacked[0]
+
+
+def in_while(x):
+    return jax.lax.while_loop(lambda c: c[0] < 3 + (x[0] > 99), lambda c: (c[0] + 1, nested(c[1]) + x), (0, x))[1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        direct,
+        nested,
+        lambda x: jax.nn.relu(nested(x)) * nested(2 * x),
+        in_scan,
+        in_while,
+        lambda x: jax.lax.cond(x[0] > 0, nested, lambda y: -nested(y), x),
+        lambda x: jax.checkpoint(nested)(x),
+    ],
+)
+def test_closed_over_arrays_become_weights(tmp_path, xrt, function):
+    x = normal(4)
+    assert_same(exported(tmp_path, function, x)(x), function(x))
+    assert sorted(array.shape for array in weights(tmp_path).values()) == [(4,), (300, 4)]
+    assert json.loads(xrt.output("inspect", tmp_path, "--json"))["memory"]["constant_bytes"] < 100
+
+
+def test_small_tables_of_indices_stay_constants(tmp_path):
+    x, order = normal(3), np.array([2, 0, 1])
+    assert_same(exported(tmp_path, lambda x: x[order], x)(x), x[order])
+    assert manifest(tmp_path)["weights"] == []
+
+
+def test_functions_share_what_is_the_same(tmp_path):
+    first, x = {"w": normal(4), "zero": np.zeros(4), "also_zero": np.zeros(4)}, normal(4)
+    second = {**jax.tree.map(np.copy, first), "w": normal(4)}
+
+    def function(params, x):
+        return params["w"] * x + params["zero"] + params["also_zero"]
+
+    model = exported(
+        tmp_path,
+        {
+            "first": package.Function(function, first, x, weights="params"),
+            "second/2": package.Function(function, second, x, weights="params"),
+            "second 2": package.Function(lambda x: first["w"] * x, x),
+        },
+    )
+    assert sorted(weights(tmp_path)) == ["params.also_zero", "params.w", "params.w_", "params.zero"]
+    assert_same([each(x) for each in model.values()], [first["w"] * x, second["w"] * x, first["w"] * x])
+
+
+def test_weights_may_hold_settings_or_be_part_of_an_argument(tmp_path):
+    def function(layer, variables):
+        return layer["activation"](layer["w"] * variables["state"] + variables["params"])[: layer["size"]]
+
+    layer, variables = {"w": normal(4), "activation": jnp.tanh, "size": 2}, {"params": normal(4), "state": normal(4)}
+    model = exported(tmp_path, function, layer, variables, weights=["layer", "variables.params"])
+    assert_same(model({"state": variables["state"]}), function(layer, variables))
+
+
+def test_a_weight_can_be_a_result(tmp_path):
+    w = normal(4)
+    assert_same(exported(tmp_path, lambda w: (w, w + 1), w, weights=0)(), (w, w + 1), 0)

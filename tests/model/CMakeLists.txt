@@ -1,0 +1,1 @@
+xrt_add_test(model SOURCES test_model.c LIBRARIES xrt xrt_emulator)
