@@ -64,7 +64,7 @@ static bool time_launches(CUgraphExec graph, CUstream stream) {
 
 static bool measure_floor(const session_options *options) {
   xrt_program *program;
-  TRY(model_load(&options->model, &program));
+  TRY(model_load(&options->model, &options->inputs, &program));
   signature inputs = input_signature(program);
   const void **arrays = POOL_NEW(const void *, inputs.count);
   session *opened;
