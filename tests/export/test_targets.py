@@ -53,8 +53,13 @@ def test_what_xlas_defaults_get_wrong_with_no_gpu(tmp_path, function, arguments)
     assert_same(exported(tmp_path, function, *arguments)(*arguments), function(*arguments))
 
 
-def test_a_callback_gives_a_warning(tmp_path):
-    with pytest.warns(UserWarning, match="cannot run the model as it is"):
+def test_a_custom_call_with_no_handler_gives_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="cannot run the model as it is.*own_kernel"):
+        package.export(lambda x: jax.ffi.ffi_call("own_kernel", x)(x), X, path=tmp_path, target="h100")
+
+
+def test_a_callback_needs_a_gpu(tmp_path):
+    with pytest.raises(ValueError, match="Python callback"):
         package.export(lambda x: jax.pure_callback(np.sin, x, x), X, path=tmp_path, target="h100")
 
 

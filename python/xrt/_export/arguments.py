@@ -40,6 +40,11 @@ def is_key(value: Any) -> bool:
     return hasattr(value, "dtype") and bool(jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key))
 
 
+def named_sharding(value: Any) -> Any:
+    sharding = getattr(value, "sharding", None)
+    return sharding if isinstance(sharding, NamedSharding) and not sharding.mesh.empty else None
+
+
 @dataclasses.dataclass
 class Leaf:
     name: str
@@ -102,8 +107,7 @@ def list_leaves(function: Function, trees: Sequence[_trees.Tree]) -> list[Leaf]:
     shardings = function.select("in_shardings", function.in_shardings, names)
     leaves = []
     for name, value in zip(names, jax.tree.leaves(function.example_args), strict=True):
-        own = getattr(value, "sharding", None)
-        sharding = shardings.get(name, own if isinstance(own, NamedSharding) else None)
+        sharding = shardings.get(name, named_sharding(value))
         leaves.append(Leaf(name, value, name in weights, name in donated, sharding))
         _check(leaves[-1])
     if function.batch_sizes:

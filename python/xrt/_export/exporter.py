@@ -68,6 +68,20 @@ def _signature(
     }
 
 
+def _lower(traced: Trace, name: str) -> Any:
+    if any("Ordered" in type(effect).__name__ for effect in traced.jaxpr.effects):
+        raise ValueError("the function has an ordered effect, such as a print; pass ordered=False")
+    try:
+        return traced.lower(name)
+    except RuntimeError as error:
+        if "Unknown backend" not in str(error):
+            raise
+        raise ValueError(
+            "JAX needs a GPU to compile this function, as it does for a Python callback or a debug print; "
+            "remove those, or export where there is one"
+        ) from error
+
+
 class _Exporter:
     def __init__(self, place: Path, target: Target, status: Status) -> None:
         self.place, self.target, self.status = place, target, status
@@ -82,11 +96,9 @@ class _Exporter:
 
     def _variant(self, name: str, batch_size: int, traced: Trace) -> dict[str, Any]:
         self.status.text = f"compiling {name}" + (f" for batch size {batch_size}" if batch_size else "")
-        if any("Ordered" in type(effect).__name__ for effect in traced.jaxpr.effects):
-            raise ValueError("the function has an ordered effect, such as a print; pass ordered=False")
         stem = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:100]
-        options = self.target.options(traced.device_count) | traced.function.compiler_options
-        executable = compile_to_bytes(traced.lower(self.target, stem), options)
+        options = self.target.options(traced.mesh.size) | traced.function.compiler_options
+        executable = compile_to_bytes(_lower(traced, stem), options)
         while (file := self.place / (f"{stem}.{batch_size}.xla" if batch_size else f"{stem}.xla")).exists():
             stem += "_"
         file.write_bytes(executable)
@@ -100,7 +112,7 @@ class _Exporter:
         sizes = function.batch_sizes or [0]
         # It takes two sizes to tell a batch axis from another of the same size.
         traced_sizes = [sizes[0], 2 * sizes[0]] if len(function.batch_sizes) == 1 else sizes
-        traces = {size: trace(function, leaves, size) for size in traced_sizes}
+        traces = {size: trace(function, leaves, size, self.target) for size in traced_sizes}
         signature = _signature(function, trees, traces)
         return {
             "name": name,

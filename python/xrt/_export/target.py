@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from jax.experimental import topologies
 
 from xrt._library import Error, describe_target
@@ -54,7 +55,7 @@ class Target:
             raise ValueError('JAX sees no GPU here; name the one to compile for, as in target="h100"')
         return Target(gpus, None)
 
-    def devices(self, count: int) -> list[Any]:
+    def _devices(self, count: int) -> list[Any]:
         if count <= len(self.gpus):
             return self.gpus[:count]
         if self.description is None:
@@ -68,6 +69,10 @@ class Target:
         except NotImplementedError as error:
             raise ImportError('xrt.export needs JAX\'s CUDA plugin: pip install "jax[cuda13]"') from error
         return list(topology.devices)
+
+    def mesh(self, like: Any) -> Any:
+        devices = np.array(self._devices(like.size)).reshape(like.axis_sizes)
+        return jax.sharding.Mesh(devices, like.axis_names, axis_types=like.axis_types)
 
     def options(self, device_count: int) -> dict[str, Any]:
         version = jax.__version_info__
@@ -83,6 +88,9 @@ class Target:
         if device_count > len(self.gpus):
             # Untuned Triton products are slow, fail for some shapes, and are wrong for int8.
             options["xla_gpu_enable_triton_gemm"] = False
+            if version < (0, 11):
+                # These releases ask a GPU how much scratch memory CUB's sort needs.
+                options["xla_gpu_enable_cub_radix_sort"] = False
         return options
 
 

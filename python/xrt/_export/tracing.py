@@ -1,18 +1,15 @@
 """From a user's function to a flat one for each batch size, whose parameters are weights and inputs."""
 
-import contextlib
 import dataclasses
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import numpy as np
-from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
+from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
 from xrt import _trees
 from xrt._export import jaxprs
-from xrt._export.arguments import Leaf, is_key, tree_of
+from xrt._export.arguments import Leaf, is_key, named_sharding, tree_of
 from xrt._export.function import Function
 from xrt._export.target import Target
 
@@ -22,10 +19,13 @@ def physical(aval: Any) -> Any:
     return jax.eval_shape(jax.random.key_data, aval) if is_key(aval) else aval
 
 
+def _auto_mesh(sizes: Mapping[str, int]) -> Any:
+    return AbstractMesh(tuple(sizes.values()), tuple(sizes), (jax.sharding.AxisType.Auto,) * len(sizes))
+
+
 def _given_mesh(function: Function, leaves: Sequence[Leaf]) -> Any:
     if isinstance(function.mesh, Mapping):
-        axis_types = (jax.sharding.AxisType.Auto,) * len(function.mesh)
-        return AbstractMesh(tuple(function.mesh.values()), tuple(function.mesh), axis_types)
+        return _auto_mesh(function.mesh)
     shardings = [*(leaf.sharding for leaf in leaves), *jax.tree.leaves(function.out_shardings)]
     meshes = [function.mesh, *(getattr(sharding, "mesh", None) for sharding in shardings)]
     usable = (mesh.abstract_mesh for mesh in meshes if mesh is not None and not mesh.empty)
@@ -59,11 +59,8 @@ class Trace:
     def output_tree(self) -> _trees.Tree:
         return tree_of(self.result)
 
-    @property
-    def device_count(self) -> int:
-        return math.prod(self.mesh.axis_sizes)
-
-    def _out_shardings(self, mesh: Any) -> list[Any]:
+    def _out_shardings(self) -> list[Any]:
+        mesh = self.mesh
         # With nothing placed, JAX would compile for its default device.
         default = NamedSharding(mesh, PartitionSpec()) if mesh.size == 1 or not self.leaves else None
         given = jax.tree.map(
@@ -75,9 +72,8 @@ class Trace:
         flat = jax.tree.leaves(given, is_leaf=lambda node: node is None)
         return [default if each is None else NamedSharding(mesh, _spec(each)) for each in flat]
 
-    def lower(self, target: Target, name: str) -> Any:
-        devices = np.array(target.devices(self.device_count)).reshape(self.mesh.axis_sizes)
-        mesh = Mesh(devices, self.mesh.axis_names, axis_types=self.mesh.axis_types)
+    def lower(self, name: str) -> Any:
+        mesh = self.mesh
         count = len(self.closed_over)
 
         def flat(*parameters: Any) -> list[Any]:
@@ -86,10 +82,7 @@ class Trace:
 
         flat.__name__ = name
         own = jaxprs.jit_settings(self.jaxpr)
-        parameters = [
-            _placed(aval, mesh, getattr(value, "sharding", None) if _is_on(value, mesh) else None)
-            for value, aval in self.closed_over
-        ]
+        parameters = [_placed(aval, mesh, named_sharding(value)) for value, aval in self.closed_over]
         donated = []
         for index, (leaf, aval) in enumerate(zip(self.leaves, self.avals, strict=True)):
             is_donated, sharding = own.get(index, (False, None))
@@ -97,18 +90,13 @@ class Trace:
             if leaf.is_donated or (is_donated and not leaf.is_weight):
                 donated.append(count + index)
         jitted = jax.jit(
-            flat, donate_argnums=donated, keep_unused=True, out_shardings=self._out_shardings(mesh)
+            flat, donate_argnums=donated, keep_unused=True, out_shardings=self._out_shardings()
         )
-        with jax.set_mesh(None), jax.sharding.use_abstract_mesh(self.mesh):
+        with jax.set_mesh(None), jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
             return jitted.lower(*parameters)
 
 
-def _is_on(value: Any, mesh: Any) -> bool:
-    sharding = getattr(value, "sharding", None)
-    return isinstance(sharding, NamedSharding) and sharding.mesh.shape == mesh.shape
-
-
-def trace(function: Function, all_leaves: Sequence[Leaf], batch_size: int) -> Trace:
+def trace(function: Function, all_leaves: Sequence[Leaf], batch_size: int, target: Target) -> Trace:
     leaves = [leaf for leaf in all_leaves if not leaf.is_static]
     structure = jax.tree.structure(function.example_args)
 
@@ -117,17 +105,20 @@ def trace(function: Function, all_leaves: Sequence[Leaf], batch_size: int) -> Tr
         values = [leaf.value if leaf.is_static else next(rest) for leaf in all_leaves]
         return function.function(*jax.tree.unflatten(structure, values))
 
-    mesh = _given_mesh(function, leaves)
-    avals = traced = [leaf.abstract(batch_size) for leaf in leaves]
-    if mesh is not None:
-        traced = [_placed(aval, mesh, leaf.sharding) for aval, leaf in zip(avals, leaves, strict=True)]
+    make_jaxpr = jax.make_jaxpr(flat, return_shape=True)
+    avals = [leaf.abstract(batch_size) for leaf in leaves]
+    if (given := _given_mesh(function, leaves)) is not None:
+        abstract = target.mesh(given).abstract_mesh
+        with jax.set_mesh(None), jax.sharding.use_abstract_mesh(abstract):
+            placed = (_placed(aval, abstract, leaf.sharding) for aval, leaf in zip(avals, leaves, strict=True))
+            jaxpr, result = make_jaxpr(*placed)
     elif function.in_shardings or function.out_shardings is not None:
         raise ValueError('shardings need a mesh, as in mesh={"x": 2}')
-    with contextlib.nullcontext() if mesh is None else jax.sharding.use_abstract_mesh(mesh):
-        jaxpr, result = jax.make_jaxpr(flat, return_shape=True)(*traced)
-    found: list[Any] = []
-    jaxpr = jaxprs.without_devices(jaxpr, found)
-    constants = {id(value): (value, aval) for value, aval in jaxprs.closed_over(jaxpr)}
-    if mesh is None:
-        mesh = found[0] if found else AbstractMesh((1,), ("device",), (jax.sharding.AxisType.Auto,))
-    return Trace(function, leaves, avals, mesh, jaxpr, result, list(constants.values()))
+    else:
+        jaxpr, result = make_jaxpr(*avals)
+    meshes = [] if given is None else [given]
+    jaxpr = jaxprs.without_devices(jaxpr, meshes)
+    constants = list({id(value): (value, aval) for value, aval in jaxprs.closed_over(jaxpr)}.values())
+    meshes += [sharding.mesh for value, _ in constants if (sharding := named_sharding(value))]
+    mesh = target.mesh(meshes[0] if meshes else _auto_mesh({"device": 1}))
+    return Trace(function, leaves, avals, mesh, jaxpr, result, constants)
