@@ -1,4 +1,5 @@
 /* XLA's GpuTargetConfigProto. JAX refuses text with a field that its release does not know. */
+#include <limits.h>
 #include <stdlib.h>
 
 #include "proto/target.pb.h"
@@ -73,9 +74,9 @@ static void write_text(xrt_writer *writer, const xrt_gpu *gpu, const xla_GpuDevi
                  gpu->major, gpu->minor, is_plain ? "NONE" : "ACCELERATED_FEATURES");
   if (info->has_device_interconnect_info) {
     xrt_write_line(writer, "  dnn_version: \"%.*s\"", XRT_BYTES_ARGS(info->dnn_version));
-    xrt_write_line(writer, "  cub_version: \"%.*s\"", XRT_BYTES_ARGS(info->cub_version));
     xrt_write_line(writer, "  device_interconnect_info { active_links: %d }", gpu->nvlinks);
   }
+  if (info->cub_version.data) xrt_write_line(writer, "  cub_version: \"%s\"", cub_version);
   xrt_write_line(writer, "}");
   xrt_write_line(writer, "platform_name: \"CUDA\"");
   write_version(writer, "dnn_version_info", cudnn_version);
@@ -85,15 +86,16 @@ static void write_text(xrt_writer *writer, const xrt_gpu *gpu, const xla_GpuDevi
   xrt_write_line(writer, "\"");
 }
 
-static xrt_status read_release(const char *version, bool *out_is_from_0_10, xrt_error *error) {
-  *out_is_from_0_10 = false;
+/* Gives N for JAX 0.N. */
+static xrt_status read_release(const char *version, unsigned long *out_release, xrt_error *error) {
+  *out_release = 0;
   if (!version) return XRT_OK;
   char *end;
   unsigned long major = strtoul(version, &end, 10);
   if (end == version || *version == '-' || end[0] != '.' || end[1] < '0' || end[1] > '9') {
     return xrt_fail(error, XRT_INVALID_ARGUMENT, "\"%.100s\" is no version of JAX, such as 0.12.1", version);
   }
-  *out_is_from_0_10 = major > 0 || strtoul(end + 1, NULL, 10) >= 10;
+  *out_release = major > 0 ? ULONG_MAX : strtoul(end + 1, NULL, 10);
   return XRT_OK;
 }
 
@@ -105,8 +107,8 @@ xrt_status xrt_describe_target(const xrt_target_options *given, xrt_description 
   if (!options.preset == !options.device) {
     return xrt_fail(error, XRT_INVALID_ARGUMENT, "a target needs either a preset or a device");
   }
-  bool is_from_0_10;
-  XRT_TRY(read_release(options.jax_version, &is_from_0_10, error));
+  unsigned long release;
+  XRT_TRY(read_release(options.jax_version, &release, error));
   xrt_gpu gpu;
   XRT_TRY(options.preset ? xrt_gpu_of_preset(options.preset, &gpu, error)
                          : xrt_gpu_of_device(options.device, &gpu, error));
@@ -120,13 +122,14 @@ xrt_status xrt_describe_target(const xrt_target_options *given, xrt_description 
                                      .has_runtime_version = true,
                                      .runtime_version = cuda_version};
   xla_GpuDeviceInfoProto *info = &target.gpu_device_info;
-  if (is_from_0_10) {
+  if (release >= 10) {
     info->dnn_version =
         xrt_writer_string(&writer, "%d.%d.%d", cudnn_version.major, cudnn_version.minor, cudnn_version.patch);
-    info->cub_version = xrt_bytes_of(cub_version);
     info->has_device_interconnect_info = true;
     info->device_interconnect_info.active_links = gpu.nvlinks;
   }
+  /* 0.10 and 0.11 know the field, but then call CUDA to compile a large sort, and fail without a GPU. */
+  if (release >= 12) info->cub_version = xrt_bytes_of(cub_version);
   write_text(&writer, &gpu, info);
   return xrt_writer_finish(&writer, XRT_ENCODE(&writer, xla_GpuTargetConfigProto, &target), out_description,
                            error);

@@ -57,6 +57,7 @@ static xrt_status prepare_thunks(xrt_context *context, xrt_error *error) {
   for (size_t i = 0; i < p.finisher_count && status == XRT_OK; i++) {
     status = p.finishers[i].finish(&p.preparer, p.finishers[i].object);
   }
+  if (status == XRT_OK) status = xrt_observers_prepare(context, &p.preparer);
   CUresult result = scope->cuda->cuStreamSynchronize(context->own_stream);
   return status != XRT_OK ? status : xrt_driver_check(scope->cuda, result, "cuStreamSynchronize", error);
 }
@@ -125,10 +126,10 @@ xrt_status xrt_context_step_down(xrt_context *context, xrt_tier tier, const char
 static xrt_status choose_tier(xrt_context *context, xrt_error *error) {
   const xrt_executable *executable = context->executable;
   const xrt_program *program = context->program;
-  if (executable->options.mode == XRT_MODE_STREAM) {
+  if (executable->options.mode == XRT_MODE_STREAM || context->options.observe) {
     context->tier = XRT_TIER_STREAM;
-    context->may_wait_or_allocate =
-        program->needs_host || program->traits & (XRT_THUNK_CAPTURED | XRT_THUNK_PREDICATED);
+    context->may_wait_or_allocate = context->options.observe || program->needs_host ||
+                                    program->traits & (XRT_THUNK_CAPTURED | XRT_THUNK_PREDICATED);
     return xrt_lanes_create(context, error);
   }
   context->plan = &program->plan;

@@ -3,6 +3,7 @@
 
 #include "runtime/execute/buffer_sets.h"
 #include "runtime/execute/executable.h"
+#include "runtime/observe/observe.h"
 #include "runtime/thunk/loader.h"
 #include "runtime/thunk/run.h"
 
@@ -14,13 +15,6 @@ typedef struct {
   void *object;
   bool polls;
 } xrt_watcher;
-
-/* Sees every thunk that is not transparent, before and after it is enqueued. */
-typedef struct {
-  xrt_status (*before)(xrt_run *run, const xrt_thunk *thunk, void *object);
-  xrt_status (*after)(xrt_run *run, const xrt_thunk *thunk, void *object);
-  void *object;
-} xrt_observer;
 
 struct xrt_context {
   xrt_run run; /* First, so that thunks' calls find the rest. */
@@ -60,6 +54,7 @@ struct xrt_context {
   bool has_polling_watcher;
   xrt_observer *observers;
   size_t observer_count;
+  const xrt_thunk_records *timeline, *checksums; /* Their observers', or NULL. */
 };
 
 static inline xrt_context *xrt_context_of(const xrt_run *run) {

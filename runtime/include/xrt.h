@@ -309,6 +309,9 @@ typedef struct xrt_context_options {
   /* How a program with collectives finds its other ranks; set one. See xrt_multi.h. */
   const struct xrt_unique_id *unique_id;
   struct ncclComm *communicator;
+  /* Profiling and checks: xrt_observation bits, and how many records a request keeps; 0 means 100000. See
+   * xrt_observe.h. */
+  uint32_t observe, max_records;
 } xrt_context_options;
 
 typedef struct xrt_context_statistics {

@@ -24,8 +24,9 @@ typedef struct xrt_target_options {
   size_t struct_size;
   const char *preset; /* "a100", "h100", "h200", "b200" or "l4". */
   const xrt_device *device;
-  /* The release that will compile, such as "0.12.1". From 0.10 it gets CUB's version and the NVLinks too,
-   * which allow radix sorts and collective kernels. NULL gives what every release accepts. */
+  /* The release that will compile, such as "0.12.1". From 0.10 it also gets the NVLinks, which allow
+   * collective kernels, and from 0.12 CUB's version, which allows radix sorts. NULL gives what every release
+   * accepts. */
   const char *jax_version;
 } xrt_target_options;
 

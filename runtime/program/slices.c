@@ -59,6 +59,20 @@ xrt_status xrt_decode_use(xrt_decoder *decoder, xrt_slice slice, xrt_access acce
   return XRT_OK;
 }
 
+xrt_status xrt_decode_workspace(xrt_decoder *decoder, xrt_slice slice) {
+  if (!slice.size) return XRT_OK;
+  XRT_TRY(xrt_decode_use(decoder, slice, XRT_WRITE));
+  xrt_thunk *thunk = xrt_decoding_of(decoder)->frame->thunk;
+  /* A window of a larger buffer is used as all of that. */
+  if (allocation_of(decoder, slice)->kind == XRT_ALLOCATION_VIEW) return XRT_OK;
+  for (size_t i = 0; i < thunk->use_count; i++) {
+    xrt_slice used = thunk->uses[i].slice;
+    thunk->uses[i].is_workspace |=
+        used.allocation == slice.allocation && used.offset == slice.offset && used.size == slice.size;
+  }
+  return XRT_OK;
+}
+
 bool xrt_decode_is_used_since(const xrt_decoder *decoder, const xrt_thunk *earlier, xrt_slice slice) {
   const xrt_program *program = xrt_decoding_of(decoder)->program;
   while (allocation_of(decoder, slice)->kind == XRT_ALLOCATION_VIEW)

@@ -48,6 +48,8 @@ xrt_status xrt_decode_shaped(xrt_decoder *decoder, xrt_bytes bytes, xrt_access a
 xrt_status xrt_decode_unused_slice(xrt_decoder *decoder, xrt_bytes bytes, xrt_slice *out_slice,
                                    xrt_bytes *out_shape);
 xrt_status xrt_decode_use(xrt_decoder *decoder, xrt_slice slice, xrt_access access);
+/* Declares a slice in which the thunk leaves nothing of meaning, whether or not it is declared already. */
+xrt_status xrt_decode_workspace(xrt_decoder *decoder, xrt_slice slice);
 
 /* Fails unless the slice has `size` bytes. `what` names it in the message. */
 xrt_status xrt_decode_require(xrt_decoder *decoder, xrt_slice slice, uint64_t size, const char *what);

@@ -30,6 +30,7 @@ typedef enum { XRT_READ, XRT_WRITE } xrt_access;
 typedef struct {
   xrt_slice slice;
   xrt_access access;
+  bool is_workspace; /* What the thunk leaves there means nothing. */
 } xrt_use;
 
 typedef struct {
@@ -87,6 +88,7 @@ struct xrt_thunk {
   /* Set by decoding. Each reason completes "it ...", and implies those below it. */
   const void *data;
   const char *detail;
+  uint32_t async_lane;      /* The side stream on which it puts its work by itself, or 0. */
   uint64_t trip_count;      /* Of a loop that is not XRT_THUNK_PREDICATED. */
   const char *host_reason;  /* Waits for the device or the application. */
   const char *graph_reason; /* Cannot be in a graph. */

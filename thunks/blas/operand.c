@@ -3,7 +3,9 @@
 xrt_status xrt_decode_operand(xrt_decoder *decoder, xrt_bytes bytes, xrt_access access, uint64_t size,
                               xrt_type type, const char *what, xrt_slice *out_slice) {
   if (!bytes.data) return xrt_malformed(decoder, "%s is missing", what);
-  XRT_TRY(xrt_decode_slice(decoder, bytes, access, out_slice));
+  XRT_TRY(xrt_decode_unused_slice(decoder, bytes, out_slice, NULL));
+  out_slice->type = type;
+  XRT_TRY(xrt_decode_use(decoder, *out_slice, access));
   XRT_TRY(xrt_decode_require(decoder, *out_slice, size, what));
   if (size && xrt_decode_alignment_of(decoder, *out_slice) < xrt_type_size(type)) {
     return xrt_malformed(decoder, "%s is not aligned for %s elements", what, xrt_type_name(type));

@@ -202,7 +202,7 @@ xrt_status xrt_product_decode_workspace(xrt_decoder *decoder, xrt_thunk *thunk, 
   if (bytes.data && !slice.size && may_be_empty) return XRT_OK;
   if (slice.size && xrt_decode_alignment_of(decoder, slice) >= XRT_CUBLAS_WORKSPACE_ALIGNMENT) {
     *out_workspace = (xrt_product_workspace){.slice = slice, .size = slice.size};
-    return xrt_decode_use(decoder, slice, XRT_WRITE);
+    return xrt_decode_workspace(decoder, slice);
   }
   out_workspace->size = slice.size ? slice.size : XRT_CUBLAS_WORKSPACE_BYTES;
   out_workspace->is_own = true;

@@ -64,6 +64,7 @@ xrt_status xrt_collective_decode(xrt_decoder *decoder, xrt_thunk *thunk, const x
   collective->is_async = fields->is_async;
   if (fields->is_async) {
     XRT_TRY(xrt_decode_lane(decoder, XRT_POOL_COMMUNICATION, (uint64_t)thunk->stream_id, &collective->lane));
+    thunk->async_lane = collective->lane;
     XRT_TRY(xrt_decode_event(decoder, XRT_POOL_COMMUNICATION, fields->event_id, &collective->event));
   }
   XRT_TRY(decode_operands(decoder, fields, collective));

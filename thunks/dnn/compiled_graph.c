@@ -39,6 +39,7 @@ static xrt_status read_arguments(xrt_decoder *decoder, const xla_CudnnThunkProto
     if (slice->size && xrt_decode_alignment_of(decoder, *slice) < TENSOR_ALIGNMENT) {
       return xrt_malformed(decoder, "argument %zu is not aligned to %d bytes", i, TENSOR_ALIGNMENT);
     }
+    if (i == count - 1 && shape.type == XRT_TYPE_U8) XRT_TRY(xrt_decode_workspace(decoder, *slice));
     self->arguments[i].is_zeroed = is_output && proto->should_memzero;
   }
   return XRT_OK;

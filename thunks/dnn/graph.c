@@ -35,7 +35,7 @@ xrt_status xrt_dnn_finish(xrt_decoder *decoder, xrt_dnn_graph *graph, xrt_bytes 
   xrt_slice slice = {0};
   XRT_TRY(xrt_decode_unused_slice(decoder, scratch, &slice, NULL));
   if (!slice.size || xrt_decode_alignment_of(decoder, slice) >= WORKSPACE_ALIGNMENT) graph->scratch = slice;
-  if (graph->scratch.size) XRT_TRY(xrt_decode_use(decoder, slice, XRT_WRITE));
+  XRT_TRY(xrt_decode_workspace(decoder, graph->scratch));
   return xrt_decode_needs(decoder, "cuDNN");
 }
 

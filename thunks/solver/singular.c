@@ -14,6 +14,8 @@ static xrt_status decode_problem(xrt_decoder *decoder, xrt_thunk *thunk, const x
   XRT_TRY(xrt_attribute_flag(decoder, call, "full_matrices", &is_full));
   XRT_TRY(xrt_attribute_flag(decoder, call, "compute_uv", &p->wants_vectors));
   p->is_thin = !is_full;
+  /* The first result is the copy of the input that cuSOLVER destroys. */
+  XRT_TRY(xrt_decode_workspace(decoder, call->results[0].slice));
   XRT_TRY(
       xrt_solver_require(decoder, p, &call->results[1], p->real_type, XRT_MIN(p->m, p->n), 1, "value list"));
   return xrt_solver_require_info(decoder, p);

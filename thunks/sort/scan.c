@@ -39,7 +39,7 @@ static xrt_status decode_scan(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_
   scan->rows = xrt_rows_divide((uint64_t)rows, (uint32_t)length);
   if (scan->rows.chunks > 1) xrt_scratch_add(&scan->totals, xrt_rows_blocks(&scan->rows) * sizeof(uint64_t));
   xrt_scratch_place(&scan->totals, decoder, thunk, slices[2]);
-  return XRT_OK;
+  return xrt_decode_workspace(decoder, slices[2]);
 }
 
 static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {

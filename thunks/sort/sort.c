@@ -56,7 +56,7 @@ static xrt_status decode_sort(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_
   pass->kept = (uint32_t)length;
   xrt_radix_plan(&sort->radix, &sort->scratch);
   xrt_scratch_place(&sort->scratch, decoder, thunk, scratch);
-  return XRT_OK;
+  return xrt_decode_workspace(decoder, scratch);
 }
 
 static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {

@@ -4,9 +4,11 @@
 #include "tools/base/pool.h"
 #include "tools/commands/command.h"
 #include "tools/execution/buffer_set.h"
+#include "tools/observe/observation.h"
 
 typedef struct {
   session_options session;
+  observation_options observation;
   const char *output;
 } run_options;
 
@@ -23,6 +25,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
   switch (key) {
     case ARGP_KEY_INIT:
       state->child_inputs[0] = &options->session;
+      state->child_inputs[1] = &options->observation;
+      return 0;
+    case ARGP_KEY_END:
+      options->session.context.observe = options->observation.observations;
       return 0;
     case 'o':
       options->output = text;
@@ -53,7 +59,9 @@ static bool compute(const run_options *options, xrt_program *program, const void
   buffer_set *buffers;
   TRY(session_open(&options->session, program, &opened));
   TRY(buffer_set_create(opened, arrays, &buffers));
-  TRY(buffer_set_run(buffers));
+  TRY(buffer_set_enqueue(buffers));
+  bool has_succeeded = buffer_set_wait(buffers);
+  TRY(observation_report(&options->observation, opened) && has_succeeded);
   session_report_fallback(opened);
   for (size_t i = 0, count = 0; i < xrt_program_get_info(program)->output_count; i++) {
     if (!tensor_has_array(xrt_program_get_output(program, i))) continue;
@@ -72,6 +80,7 @@ static bool run(const void *parsed) {
     TRY(session_check_output(&options->session, options->output) &&
         array_file_check(options->output, &results));
   }
+  TRY(observation_check_files(&options->observation, &options->session, options->output));
   const void **arrays = POOL_NEW(const void *, inputs.count);
   TRY(inputs_read(&options->session.inputs, inputs, arrays));
   TRY(compute(options, program, arrays, &results));
@@ -81,7 +90,7 @@ static bool run(const void *parsed) {
   return true;
 }
 
-static const struct argp_child children[] = {{&session_argp}, {0}};
+static const struct argp_child children[] = {{&session_argp}, {&observation_argp}, {0}};
 static const struct argp parser = {option_table, parse_option, "MODEL", "Runs a compiled executable once.",
                                    children};
 
