@@ -25,6 +25,8 @@ xrt_status xrt_decode_cholesky_call(xrt_decoder *decoder, xrt_thunk *thunk, cons
   XRT_TRY(xrt_solver_begin(decoder, thunk, call, 1, 2, 0, &p));
   XRT_TRY(xrt_solver_decode_triangle(decoder, p));
   XRT_TRY(xrt_solver_require_info(decoder, p));
+  /* The batched routine works in the other triangle, so checks must not take what it writes for numbers. */
+  for (size_t i = 0; i < thunk->use_count && p->batch > 1; i++) thunk->uses[i].slice.type = XRT_TYPE_INVALID;
   return xrt_solver_finish(decoder, thunk, p, p->batch > 1 ? &batched : &single);
 }
 
