@@ -7,6 +7,7 @@ SANITIZE ?= address,undefined
 JAX ?= 0.10.2
 DURATION ?= 60
 ARGS ?=
+TARGET ?= h100
 
 VENV := .deps/venv/bin
 # JAX looks on PATH for ptxas, which set-up may have installed.
@@ -17,7 +18,7 @@ comma := ,
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: test-export test-install
+.PHONY: test-export test-install models test-pretrained setup-pretrained
 .PHONY: build setup demo test sanitize coverage lint gpu-bundle gpu-rehearsal corpus schema-changes \
         differential abi abi-record build-for-abi fuzz clean help setup-test setup-lint setup-fuzz setup-jax \
         bench xla-reference setup-bench
@@ -29,7 +30,7 @@ build: ## Build into build/, installing nothing
 setup: ## Install what the build needs
 	@scripts/setup.sh build
 
-setup-test setup-lint setup-fuzz setup-bench: setup-%:
+setup-test setup-lint setup-fuzz setup-bench setup-pretrained: setup-%:
 	@scripts/setup.sh $*
 
 setup-jax:
@@ -101,6 +102,14 @@ xla-reference: setup-jax build ## Check the emulator by running XLA's own runtim
 
 test-export: setup-jax build ## Test xrt.export, and JAX's arrays in xrt.load, with JAX=VERSION
 	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m pytest -q tests/export $(ARGS)
+
+models: $(foreach name,gpt2 resnet minilm,$(BUILD)/models/$(name)/model.json) ## Download GPT-2, ResNet-18 and MiniLM, and export them for TARGET
+
+$(BUILD)/models/%/model.json: examples/%/export.py | setup-jax build
+	PYTHONPATH=python XRT_LIBRARY=$(BUILD)/lib/libxrt.so $(JAX_PYTHON) $< $(@D) --target $(TARGET)
+
+test-pretrained: setup-pretrained models ## Compare those models with transformers and timm
+	XRT_BUILD_DIR=$(BUILD) .deps/pretrained/bin/python -m pytest -q -raP tests/pretrained $(ARGS)
 
 test-install: build ## Install in each supported way outside the checkout, and run a model (ARGS name ways)
 	scripts/check_install.sh $(BUILD) $(ARGS)

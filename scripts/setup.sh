@@ -2,7 +2,7 @@
 # Installs what is missing, and nothing when nothing is. System packages come from apt; everything
 # else goes into .deps/.
 #
-# usage: scripts/setup.sh build | test | lint | fuzz | bench | jax VERSION
+# usage: scripts/setup.sh build | test | lint | fuzz | bench | pretrained | jax VERSION
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -122,6 +122,13 @@ set_up_bench() {
     grep -E '^(ml-dtypes|numpy|safetensors)=' third_party/pip/test.txt)"
 }
 
+set_up_pretrained() {
+  set_up_build
+  install_environment "$DEPS/pretrained" "$(entries third_party/pip/pretrained.txt
+    entries third_party/pip/hub.txt
+    grep -E '^(ml-dtypes|pytest|safetensors|tritonclient.*)==' third_party/pip/test.txt)"
+}
+
 # JAX compiles with the toolkit's ptxas, so it needs none of the NVIDIA wheels that jax[cuda13] brings.
 set_up_jax() {
   set_up_build
@@ -130,10 +137,11 @@ set_up_jax() {
       fail "JAX $1 needs Python 3.12 or later; name one, as in: PYTHON=python3.12 make ..."
   fi
   install_environment "$DEPS/jax-$1" "$(printf "%s==$1\n" jax jaxlib jax-cuda13-plugin jax-cuda13-pjrt
+    entries third_party/pip/hub.txt
     grep -E '^(protobuf|pytest|safetensors)=' third_party/pip/test.txt)"
 }
 
 case "${1:-} $#" in
-"build 1" | "test 1" | "lint 1" | "fuzz 1" | "bench 1" | "jax 2") "set_up_$1" "${@:2}" ;;
-*) fail "usage: $0 build | test | lint | fuzz | bench | jax VERSION" ;;
+"build 1" | "test 1" | "lint 1" | "fuzz 1" | "bench 1" | "pretrained 1" | "jax 2") "set_up_$1" "${@:2}" ;;
+*) fail "usage: $0 build | test | lint | fuzz | bench | pretrained | jax VERSION" ;;
 esac
