@@ -20,7 +20,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: test-export test-install models test-pretrained setup-pretrained
 .PHONY: build setup demo test sanitize coverage lint gpu-bundle gpu-rehearsal corpus schema-changes \
-        differential abi abi-record build-for-abi fuzz clean help setup-test setup-lint setup-fuzz setup-jax \
+        presets differential abi abi-record build-for-abi fuzz clean help setup-test setup-lint setup-fuzz setup-jax \
         bench xla-reference setup-bench
 
 build: ## Build into build/, installing nothing
@@ -87,6 +87,9 @@ corpus: setup-jax ## Compile tests/corpus into build/corpus with JAX=VERSION (AR
 
 schema-changes: setup-jax ## Show what JAX=VERSION changed on the wire
 	$(JAX_PYTHON) -m tests.schema.changes $(ARGS)
+
+presets: setup-jax build ## Compile with JAX=VERSION for each preset of xrt target, and run the results
+	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.describe.compile_for_presets $(ARGS)
 
 differential: setup-jax build ## Compare xrt with JAX on random programs
 	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.differential.run $(BUILD)/differential $(ARGS)

@@ -72,6 +72,12 @@ def test_branch_table_and_scoped_labels():
         ("match.all.sync.b32 %r0|%p0, %r1, -1;", lambda i: 0),
         ("redux.sync.add.u32 %r0, %i, %r2;", lambda i: sum(range(i % 2, 32, 2))),
         ("sub.s32 %r1, 5, %i; redux.sync.min.s32 %r0, %r1, -1;", lambda i: 2**32 - 26),
+        (
+            "sub.s32 %r1, 1, %i; cvt.rn.f32.s32 %r1, %r1; redux.sync.min.f32 %r0, %r1, -1;",
+            lambda i: 0xC1F00000,
+        ),
+        ("selp.b32 %r1, -1, 0xC0000000, %p1; redux.sync.max.abs.f32 %r0, %r1, -1;", lambda i: 0x40000000),
+        ("selp.b32 %r1, -1, 0, %p1; redux.sync.max.NaN.f32 %r0, %r1, -1;", lambda i: 0x7FFFFFFF),
         ("elect.sync %r0|%p0, %r2; @%p0 mov.b32 %r0, 99;", lambda i: 99 if i < 2 else i % 2),
         ("mov.b32 %r0, 0; @%p1 bra over; activemask.b32 %r0; over:", lambda i: i % 2 * 2 * EVEN),
         (

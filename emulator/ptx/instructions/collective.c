@@ -4,6 +4,7 @@
 
 enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BUTTERFLY, SHUFFLE_INDEX };
 enum { VOTE_ALL, VOTE_ANY, VOTE_UNIFORM, VOTE_BALLOT };
+enum { REDUX_ABSOLUTE = 1, REDUX_PROPAGATES_NAN = 2 };
 
 /* The members of `lane` that run the instruction with it. */
 static u32 members_of(const ptx_warp *warp, const ptx_instruction *in, unsigned lane, u32 mask) {
@@ -79,6 +80,32 @@ static void reduce(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
   }
 }
 
+/* Of floats' bits. A NaN is left out unless the instruction says otherwise, and -0 is below +0. */
+static u32 extreme_of(const ptx_instruction *in, const u32 *values, u32 members) {
+  const u32 sign = 1U << 31, infinity = 0x7f800000, nan = 0x7fffffff;
+  u32 best = nan, best_rank = 0;
+  FOR_EACH_LANE (lane, members) {
+    const u32 value = in->flags & REDUX_ABSOLUTE ? values[lane] & ~sign : values[lane];
+    const bool is_nan = (value & ~sign) > infinity;
+    if (is_nan && in->flags & REDUX_PROPAGATES_NAN) return nan;
+    const u32 order = value & sign ? ~value : value | sign;
+    const u32 rank = in->operation == ATOMIC_MAX ? order : ~order;
+    if (is_nan || rank < best_rank) continue;
+    best = value;
+    best_rank = rank;
+  }
+  return best;
+}
+
+static void reduce_floats(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
+  for (u32 left = mask; left;) {
+    const u32 members = members_of(warp, in, first_lane(left), mask);
+    const u32 result = extreme_of(in, lanes_32(warp, in->operands[1]), members);
+    FOR_EACH_LANE (lane, members) lanes_32(warp, in->operands[0])[lane] = result;
+    left &= ~members;
+  }
+}
+
 static void elect(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
   FOR_EACH_LANE (lane, mask) {
     const u32 leader = first_lane(members_of(warp, in, lane, mask));
@@ -125,8 +152,14 @@ static void decode_redux(ptx_decoder *d, int variant) {
   const ptx_atomic operation = ptx_choose(d, PTX_ATOMIC_NAMES);
   const ptx_type type = ptx_take_type(d);
   ptx_require(d, operation <= ATOMIC_XOR && type_bits(type) == 32);
-  emit_collective(
-      d, (ptx_instruction){reduce, {0, ptx_source(d, 1, type)}, .type = type, .operation = operation}, 2);
+  ptx_instruction in = {reduce, {0, ptx_source(d, 1, type)}, .type = type, .operation = operation};
+  if (type == TYPE_F32) {
+    ptx_require(d, operation == ATOMIC_MIN || operation == ATOMIC_MAX);
+    in.run = reduce_floats;
+    in.flags =
+        (ptx_accept(d, "abs") ? REDUX_ABSOLUTE : 0) | (ptx_accept(d, "NaN") ? REDUX_PROPAGATES_NAN : 0);
+  }
+  emit_collective(d, in, 2);
 }
 
 static void decode_elect(ptx_decoder *d, int variant) {
