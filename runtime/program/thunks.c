@@ -13,6 +13,7 @@ static const xrt_thunk_kind unknown_kind = {.name = "unknown"};
 typedef struct {
   xrt_bytes info, payload;
   uint32_t number, unknown;
+  bool is_renumbered;
 } envelope;
 
 static bool starts_with(xrt_bytes bytes, uint8_t byte) {
@@ -49,6 +50,7 @@ static xrt_status open_envelope(xrt_decoding *decoding, xrt_bytes bytes, envelop
     } else if (is_message && xrt_thunk_kind_find(number)) {
       if (out->number) return xrt_malformed(&decoding->decoder, "a thunk is of two kinds");
       out->number = number;
+      out->is_renumbered = number != entry.number;
       out->payload = entry.payload;
     } else if (!out->unknown) {
       out->unknown = entry.number;
@@ -102,8 +104,10 @@ static xrt_status read_thunk(xrt_decoding *decoding, xrt_bytes bytes, xrt_thunk 
   XRT_TRY(report_unknown_field(decoder, opened.unknown, "xla_ThunkProto"));
   thunk->kind = xrt_thunk_kind_find(opened.number);
   thunk->traits = thunk->kind->traits;
-  if (opened.number == CUB_SORT_CASE && starts_with(opened.payload, FIRST_FIELD_IS_NUMBER)) {
-    return xrt_decode_missing(decoder, "the CUB sort of JAX 0.9.0; compile with JAX 0.9.1 or later");
+  bool is_old_sort = opened.number == CUB_SORT_CASE && starts_with(opened.payload, FIRST_FIELD_IS_NUMBER);
+  if (is_old_sort || (opened.is_renumbered && opened.number <= GROUP_CASE)) {
+    return xrt_decode_missing(decoder,
+                              "the CUB sorts and collectives of JAX 0.9.0; compile with JAX 0.9.2 or later");
   }
   const xrt_thunk_kind *kind = thunk->kind;
   XRT_TRY(kind->decode(decoder, opened.payload, thunk));

@@ -124,3 +124,14 @@ def test_nesting_is_limited(xrt, tmp_path):
     path = tmp_path / "model.xla"
     path.write_bytes(zeroing().finished().SerializeToString() + raw_field(13, nested))
     assert "thunks nest more than 64 deep" in xrt("inspect", path).stderr
+
+
+def test_collectives_with_the_old_numbers_are_not_mistaken_for_others(xrt, tmp_path):
+    """Case 40 is an all-to-all in JAX 0.9.0, and a reduce-scatter afterwards."""
+    program = Executable()
+    bare = message("BufferAllocationSliceProto", program.output("s32[2]")).SerializeToString()
+    old = raw_field(40, raw_field(2, raw_field(1, 2) + raw_field(2, bare) + raw_field(3, bare)))
+    path = tmp_path / "model.xla"
+    path.write_bytes(program.finished().SerializeToString() + raw_field(7, old))
+    refusal = xrt("inspect", path).stderr
+    assert "collectives of JAX 0.9.0" in refusal

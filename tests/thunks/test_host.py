@@ -191,7 +191,10 @@ def test_movement(xrt):
     updated = a.copy()
     updated[1:, 1:, 1:3] = a[1:, ::2, 1::2]
     pair = module("tuple", ["f32[2,3,4]", "f32[1,2,2]"], x, part)
+    padded = np.full((2, 6, 3), 7, np.float32)
+    padded[:, 1::2] = a[:, :, 1:]
     expected = {
+        module("pad", "f32[2,6,3]", x, module.scalar(7.0), padding_config=[(0, 0), (1, 1), (-1, 0)]): padded,
         module("get-tuple-element", "f32[1,2,2]", pair, tuple_index=1): a[1:, ::2, 1::2],
         module("transpose", "f32[4,2,3]", x, dimensions=[2, 0, 1]): a.transpose(2, 0, 1),
         module("reshape", "f32[4,6]{0,1}", x): a.reshape(4, 6),

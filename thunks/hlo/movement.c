@@ -85,6 +85,29 @@ static void interleave(const xrt_instruction *instruction, xrt_cell *cells) {
   }
 }
 
+/* Where one dimension of a padded operand lands in the result. */
+typedef struct {
+  int64_t low, step;
+} spread;
+
+static void pad(const xrt_instruction *instruction, xrt_cell *cells) {
+  const spread *spreads = instruction->data;
+  const xrt_instruction *operand = instruction->operands[0];
+  const xrt_shape *out = &instruction->shape;
+  for (size_t i = 0; i < instruction->size; i++)
+    cells[instruction->at + i] = cells[instruction->operands[1]->at];
+  int64_t index[XRT_MAX_RANK] = {0}, unused[XRT_MAX_RANK] = {0};
+  xrt_walk walk = {out->rank, operand->shape.dimensions, unused, 0, index};
+  for (size_t i = 0; i < operand->size; i++, xrt_walk_step(&walk)) {
+    int64_t offset = 0;
+    for (size_t d = 0; d < out->rank && offset >= 0; d++) {
+      int64_t place = spreads[d].low + index[d] * spreads[d].step;
+      offset = place >= 0 && place < out->dimensions[d] ? offset * out->dimensions[d] + place : -1;
+    }
+    if (offset >= 0) cells[instruction->at + (size_t)offset] = cells[operand->at + i];
+  }
+}
+
 static void count_up(const xrt_instruction *instruction, xrt_cell *cells) {
   int64_t index[XRT_MAX_RANK] = {0};
   xrt_walk walk = {instruction->shape.rank, instruction->shape.dimensions,
@@ -202,6 +225,25 @@ static xrt_status decode_dynamic_update(task *t) {
   return read_window(t, &t->instruction->operands[1]->shape, 2);
 }
 
+static xrt_status decode_pad(task *t) {
+  xrt_pb_list list = t->proto->padding_config.dimensions;
+  REQUIRE(t, t->instruction->operand_count == 2 && t->instruction->operands[1]->size == 1);
+  REQUIRE(t, list.count == t->in->rank && list.count == t->out->rank);
+  spread *spreads = XRT_NEW(t->decoder->arena, spread, list.count);
+  if (!spreads) return xrt_fail_memory(t->decoder->error);
+  for (size_t i = 0; i < list.count; i++) {
+    xla_PaddingConfigDimension padding = {0};
+    XRT_TRY(XRT_PB_DECODE(t->decoder->arena, list.items[i], xla_PaddingConfigDimension, &padding,
+                          t->decoder->error));
+    REQUIRE(t, padding.edge_padding_low >= -XRT_MAX_BYTES && padding.edge_padding_low <= XRT_MAX_BYTES);
+    REQUIRE(t, (uint64_t)padding.interior_padding <= (uint64_t)(XRT_MAX_BYTES / (t->in->dimensions[i] + 1)));
+    spreads[i] = (spread){padding.edge_padding_low, padding.interior_padding + 1};
+  }
+  t->instruction->data = spreads;
+  t->instruction->cost += (double)t->instruction->operands[0]->size;
+  return XRT_OK;
+}
+
 static xrt_status take_in_rounds(task *t, size_t rounds) {
   size_t total = 0;
   for (size_t i = 0; i < t->instruction->operand_count; i++) {
@@ -263,6 +305,7 @@ static const struct {
     {"get-tuple-element", AN_OPERAND, decode_element, copy_run},
     {"iota", ANYTHING, decode_iota, count_up},
     {"opt-barrier", AN_OPERAND, decode_reshape, copy_run},
+    {"pad", ARRAYS, decode_pad, pad},
     {"reshape", ARRAYS, decode_reshape, copy_run},
     {"reverse", ARRAYS, decode_reverse, gather},
     {"slice", ARRAYS, decode_slice, gather},
