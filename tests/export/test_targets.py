@@ -1,5 +1,6 @@
 """Compiling with no GPU, and writing the folder."""
 
+import ctypes
 import json
 import os
 
@@ -54,8 +55,11 @@ def test_what_xlas_defaults_get_wrong_with_no_gpu(tmp_path, function, arguments)
 
 
 def test_a_custom_call_with_no_handler_gives_a_warning(tmp_path):
+    never_called = jax.ffi.pycapsule(ctypes.CDLL(None).abort)
+    jax.ffi.register_ffi_target("own_kernel", never_called, platform="CUDA", api_version=0)
+    call = jax.ffi.ffi_call("own_kernel", X, custom_call_api_version=2, legacy_backend_config="")
     with pytest.warns(UserWarning, match="cannot run the model as it is.*own_kernel"):
-        package.export(lambda x: jax.ffi.ffi_call("own_kernel", x)(x), X, path=tmp_path, target="h100")
+        package.export(call, X, path=tmp_path, target="h100")
 
 
 def test_a_callback_needs_a_gpu(tmp_path):

@@ -88,7 +88,7 @@ class Target:
         if device_count > len(self.gpus):
             # Untuned Triton products are slow, fail for some shapes, and are wrong for int8.
             options["xla_gpu_enable_triton_gemm"] = False
-            if version < (0, 11):
+            if version < (0, 12):
                 # These releases ask a GPU how much scratch memory CUB's sort needs.
                 options["xla_gpu_enable_cub_radix_sort"] = False
         return options

@@ -92,7 +92,7 @@ class Trace:
         jitted = jax.jit(
             flat, donate_argnums=donated, keep_unused=True, out_shardings=self._out_shardings()
         )
-        with jax.set_mesh(None), jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+        with jax.set_mesh(mesh):
             return jitted.lower(*parameters)
 
 
@@ -108,8 +108,8 @@ def trace(function: Function, all_leaves: Sequence[Leaf], batch_size: int, targe
     make_jaxpr = jax.make_jaxpr(flat, return_shape=True)
     avals = [leaf.abstract(batch_size) for leaf in leaves]
     if (given := _given_mesh(function, leaves)) is not None:
-        abstract = target.mesh(given).abstract_mesh
-        with jax.set_mesh(None), jax.sharding.use_abstract_mesh(abstract):
+        with jax.set_mesh(target.mesh(given)):
+            abstract = jax.sharding.get_abstract_mesh()
             placed = (_placed(aval, abstract, leaf.sharding) for aval, leaf in zip(avals, leaves, strict=True))
             jaxpr, result = make_jaxpr(*placed)
     elif function.in_shardings or function.out_shardings is not None:
