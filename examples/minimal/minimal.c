@@ -13,17 +13,16 @@ int main(int argc, char **argv) {
   xrt_buffer input = {0}, output = {0};
   xrt_error error;
 
-  bool failed = xrt_model_load(argc > 1 ? argv[1] : "model", NULL, &model, &error) ||
-                xrt_model_find_program(model, NULL, 0, &program, &error) ||
-                xrt_device_open(&where, &device, &error) ||
-                xrt_executable_create(device, program, NULL, &executable, &error) ||
-                xrt_context_create(executable, NULL, &context, &error) ||
-                xrt_buffer_allocate(device, XRT_MEMORY_DEVICE, sizeof x, &input, &error) ||
-                xrt_buffer_allocate(device, XRT_MEMORY_DEVICE, sizeof y, &output, &error) ||
-                xrt_buffer_write(device, input, x, sizeof x, NULL, &error) ||
-                xrt_execute(context, &input, 1, &output, 1, NULL, &error) ||
-                xrt_wait(context, XRT_FOREVER, &error) ||
-                xrt_buffer_read(device, output, y, sizeof y, NULL, &error);
+  bool failed =
+      xrt_model_load(argc > 1 ? argv[1] : "model", NULL, &model, &error) ||
+      xrt_model_find_program(model, NULL, 0, &program, &error) || xrt_device_open(&where, &device, &error) ||
+      xrt_executable_create(device, program, NULL, &executable, &error) ||
+      xrt_context_create(executable, NULL, &context, &error) ||
+      xrt_buffer_allocate(device, XRT_MEMORY_DEVICE, sizeof x, &input, &error) ||
+      xrt_buffer_allocate(device, XRT_MEMORY_DEVICE, sizeof y, &output, &error) ||
+      xrt_buffer_write(device, input, x, sizeof x, NULL, &error) ||
+      xrt_execute(context, &input, 1, &output, 1, NULL, &error) || xrt_wait(context, XRT_FOREVER, &error) ||
+      xrt_buffer_read(device, output, y, sizeof y, NULL, &error);
   if (failed) (void)fprintf(stderr, "%s\n", error.message);
   for (int i = 0; i < 6 && !failed; i++) printf("%g%c", y[i], i < 5 ? ' ' : '\n');
 

@@ -19,7 +19,9 @@ def normal(*shape: int) -> Tensor:
 
 
 def exported(path: Path, function: Any, *example_args: Any, **settings: Any) -> xrt.Model:
-    return xrt.load(xrt.export(function, *example_args, path=path, target="h100", **settings), device="emulator")
+    return xrt.load(
+        xrt.export(function, *example_args, path=path, target="h100", **settings), device="emulator"
+    )
 
 
 def manifest(path: Path) -> Any:

@@ -10,7 +10,9 @@ from tests.support.command import PROJECT
 
 
 def test_jaxs_arrays_are_used_where_they_lie(tmp_path):
-    keep_ptx = "ptx_compiler_extra_flags=-lineinfo" if jax.__version_info__ >= (0, 12) else "generate_line_info"
+    keep_ptx = (
+        "ptx_compiler_extra_flags=-lineinfo" if jax.__version_info__ >= (0, 12) else "generate_line_info"
+    )
     environment = on_the_emulator() | {
         "PYTHONPATH": str(PROJECT / "python"),
         "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",

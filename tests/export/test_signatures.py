@@ -58,12 +58,16 @@ def test_batch_axes_of_inputs_and_outputs(tmp_path):
         return x + table, cache.at[0].set(x), table * 2
 
     axes = {"cache": 1, "table": None}
-    model = exported(tmp_path, function, normal(1, 4), normal(2, 1, 4), normal(4), batch_sizes=[4, 2], batch_axes=axes)
+    model = exported(
+        tmp_path, function, normal(1, 4), normal(2, 1, 4), normal(4), batch_sizes=[4, 2], batch_axes=axes
+    )
     assert [tensor.shape for tensor in model["function"].outputs] == [(None, 4), (2, None, 4), (4,)]
     for size in (2, 4):
         arguments = normal(size, 4), jnp.asarray(normal(2, size, 4)), normal(4)
         assert_same(model(*arguments), function(*arguments))
-    with pytest.raises(ValueError, match=r"cache: float32\[2, batch, 4\], but got float32\[2, 4, 4\] in a batch of 2"):
+    with pytest.raises(
+        ValueError, match=r"cache: float32\[2, batch, 4\], but got float32\[2, 4, 4\] in a batch of 2"
+    ):
         model(normal(2, 4), normal(2, 4, 4), normal(4))
 
 
@@ -96,7 +100,9 @@ def test_typed_random_keys(tmp_path):
     assert_same(exported(tmp_path, sample, key)(key), (numbers, jax.random.key_data(next_key)))
 
 
-@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "float8_e5m2fnuz", "int4", "uint8", "complex64", "bool"])
+@pytest.mark.parametrize(
+    "dtype", ["bfloat16", "float8_e4m3fn", "float8_e5m2fnuz", "int4", "uint8", "complex64", "bool"]
+)
 def test_element_types(tmp_path, dtype):
     def function(w, x):
         return jnp.concatenate([w, x])

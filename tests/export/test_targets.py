@@ -3,6 +3,8 @@
 import ctypes
 import json
 import os
+import subprocess
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +13,14 @@ import pytest
 
 import xrt as package
 from tests.export.support import assert_same, exported, normal
+from tests.support.command import PROJECT
 
 X = normal(4)
 
 
 @pytest.mark.parametrize(
-    ("target", "expected"), [("a100", "sm_80"), ("H100", "sm_90"), ("h200", "sm_90"), ("b200", "sm_100"), ("l4", "sm_89")]
+    ("target", "expected"),
+    [("a100", "sm_80"), ("H100", "sm_90"), ("h200", "sm_90"), ("b200", "sm_100"), ("l4", "sm_89")],
 )
 def test_each_preset(tmp_path, xrt, target, expected):
     package.export(lambda x: jnp.tanh(x @ x), normal(64, 64), path=tmp_path, target=target)
@@ -35,6 +39,19 @@ def test_a_missing_target(tmp_path, target, message):
         package.export(jnp.sin, X, path=tmp_path, target=target)
 
 
+@pytest.mark.parametrize("example", ["numpy.ones(4)", "jax.numpy.ones(4)"])
+def test_jax_needs_no_setting_up_even_if_it_has_been_used(tmp_path, example):
+    script = (
+        f"import jax, numpy, xrt; xrt.export(abs, {example}, path='model', target='h100'); jax.numpy.ones(2)"
+    )
+    environment = {**os.environ, "PYTHONPATH": str(PROJECT / "python"), "JAX_PLATFORMS": ""}
+    messages = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment, stderr=subprocess.STDOUT
+    )
+    assert (tmp_path / "model" / "abs.xla").exists()
+    assert example.startswith("jax") or b"Traceback" not in messages
+
+
 def small_integers(*shape):
     return (normal(*shape) * 20).astype(np.int8)
 
@@ -42,8 +59,14 @@ def small_integers(*shape):
 @pytest.mark.parametrize(
     ("function", "arguments"),
     [
-        (lambda a, b: jnp.dot(a, b, preferred_element_type=jnp.int32), [small_integers(32, 16), small_integers(16, 32)]),
-        (lambda a, b: jnp.dot(a, b, preferred_element_type=jnp.int32), [small_integers(17, 35), small_integers(35, 9)]),
+        (
+            lambda a, b: jnp.dot(a, b, preferred_element_type=jnp.int32),
+            [small_integers(32, 16), small_integers(16, 32)],
+        ),
+        (
+            lambda a, b: jnp.dot(a, b, preferred_element_type=jnp.int32),
+            [small_integers(17, 35), small_integers(35, 9)],
+        ),
         (lambda a, b: jax.nn.softmax(a @ b / 8), [normal(48, 64), normal(64, 96)]),
         (jnp.sort, [normal(40_000)]),
         (lambda x, k: jax.lax.conv(x, k, (1, 1), "SAME"), [normal(1, 3, 8, 8), normal(4, 3, 3, 3)]),

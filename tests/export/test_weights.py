@@ -21,12 +21,16 @@ nested = jax.jit(direct)
 
 
 def in_scan(x):
-    carry, stacked = jax.lax.scan(lambda c, row: (nested(c + row) * x, c.sum()), x, jnp.ones((3, 4)), reverse=True)
+    carry, stacked = jax.lax.scan(
+        lambda c, row: (nested(c + row) * x, c.sum()), x, jnp.ones((3, 4)), reverse=True
+    )
     return carry + stacked[0]
 
 
 def in_while(x):
-    return jax.lax.while_loop(lambda c: c[0] < 3 + (x[0] > 99), lambda c: (c[0] + 1, nested(c[1]) + x), (0, x))[1]
+    return jax.lax.while_loop(
+        lambda c: c[0] < 3 + (x[0] > 99), lambda c: (c[0] + 1, nested(c[1]) + x), (0, x)
+    )[1]
 
 
 @pytest.mark.parametrize(
@@ -77,7 +81,10 @@ def test_weights_may_hold_settings_or_be_part_of_an_argument(tmp_path):
     def function(layer, variables):
         return layer["activation"](layer["w"] * variables["state"] + variables["params"])[: layer["size"]]
 
-    layer, variables = {"w": normal(4), "activation": jnp.tanh, "size": 2}, {"params": normal(4), "state": normal(4)}
+    layer, variables = (
+        {"w": normal(4), "activation": jnp.tanh, "size": 2},
+        {"params": normal(4), "state": normal(4)},
+    )
     model = exported(tmp_path, function, layer, variables, weights=["layer", "variables.params"])
     assert_same(model({"state": variables["state"]}), function(layer, variables))
 

@@ -63,11 +63,16 @@ def write_copier(folder, arrays, parameters):
         program.add(encode.copy(program.input(text, space), program.output(text)))
         shape = Shape.parse(text)
         outputs.append({"name": f"copy{index}", "type": shape.type, "shape": shape.dimensions})
-    variant = {"executable": program.write(folder / "f.xla").name, "parameters": [each[0] for each in parameters]}
+    variant = {
+        "executable": program.write(folder / "f.xla").name,
+        "parameters": [each[0] for each in parameters],
+    }
     function = {"name": "f", "inputs": [], "outputs": outputs, "variants": [variant]}
     for name, array in arrays.items():
         write_tensors(folder / name, {name: array})
-    (folder / "model.json").write_text(json.dumps({**MANIFEST, "weights": list(arrays), "functions": [function]}))
+    (folder / "model.json").write_text(
+        json.dumps({**MANIFEST, "weights": list(arrays), "functions": [function]})
+    )
 
 
 def test_weights_in_any_layout_memory_and_size(xrt, tmp_path):
@@ -92,11 +97,15 @@ def test_a_long_upload_shows_progress_on_a_terminal_only(xrt, tmp_path):
     words = ["bench", tmp_path, "--device", "emulator", "--calls", "1"]
     environment = {**os.environ, "XRT_EMULATOR_COMPUTE": "0"}
     screen, terminal = pty.openpty()
-    subprocess.run([xrt.program, *words], env=environment, stderr=terminal, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(
+        [xrt.program, *words], env=environment, stderr=terminal, stdout=subprocess.DEVNULL, check=True
+    )
     assert b"uploading weights, 8 of 64 MiB" in os.read(screen, 4096)
     os.close(screen)
     os.close(terminal)
-    assert b"uploading" not in subprocess.check_output([xrt.program, *words], env=environment, stderr=subprocess.STDOUT)
+    assert b"uploading" not in subprocess.check_output(
+        [xrt.program, *words], env=environment, stderr=subprocess.STDOUT
+    )
 
 
 def changed(folder, path, value):
@@ -135,7 +144,11 @@ def test_keys_from_a_later_release_are_ignored(xrt, tmp_path, path):
         (f"{VARIANT}.batch_size", 4, "another type or shape"),
         (f"{VARIANT}.batch_size", -1, "positive and rising"),
         ("functions.0.variants.1.batch_size", 1, "positive and rising"),
-        (f"{VARIANT}.parameters", ["params.w", "params.b", None], 'weight "params.w" has another type or shape'),
+        (
+            f"{VARIANT}.parameters",
+            ["params.w", "params.b", None],
+            'weight "params.w" has another type or shape',
+        ),
         (f"{VARIANT}.parameters", ["params.b", None, None], "are not those listed"),
         (f"{VARIANT}.parameters", ["params.b", 7, None], "are not those listed"),
         ("functions", [], "list of 1 to 1024"),

@@ -31,7 +31,8 @@ static xrt_model *load(const char *path) {
 
 static xrt_device *open_device(int32_t ordinal) {
   xrt_device *device;
-  OK(xrt_device_open, &((xrt_device_options){sizeof(xrt_device_options), XRT_BACKEND_EMULATOR, ordinal}), &device);
+  OK(xrt_device_open, &((xrt_device_options){sizeof(xrt_device_options), XRT_BACKEND_EMULATOR, ordinal}),
+     &device);
   return device;
 }
 
@@ -56,7 +57,8 @@ typedef struct {
 
 static void *create(void *object) {
   creation *c = object;
-  xrt_executable_options options = {sizeof options, .progress = count_uploaded, .progress_user = &c->uploaded};
+  xrt_executable_options options = {sizeof options, .progress = count_uploaded,
+                                    .progress_user = &c->uploaded};
   c->status = xrt_executable_create(c->device, c->program, &options, &c->executable, NULL);
   return NULL;
 }
@@ -78,7 +80,8 @@ static void check_classifier(xrt_device *device, xrt_executable *executable) {
   OK(xrt_buffer_write, device, input, sample, sizeof sample, NULL);
   for (int turn = 0; turn < 2; turn++) {
     float logits[6];
-    for (int i = 0; i < 2; i++) OK(xrt_buffer_allocate, device, XRT_MEMORY_DEVICE, sizeof logits, &outputs[turn][i]);
+    for (int i = 0; i < 2; i++)
+      OK(xrt_buffer_allocate, device, XRT_MEMORY_DEVICE, sizeof logits, &outputs[turn][i]);
     OK(xrt_execute, context, &input, 1, outputs[turn], 2, NULL);
     OK(xrt_buffer_read, device, outputs[turn][1], logits, sizeof logits, NULL);
     assert_memory_equal(logits, sample_logits, sizeof logits);

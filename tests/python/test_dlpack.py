@@ -58,7 +58,10 @@ def load(name, **options):
 
 @pytest.mark.parametrize("gpu", [0, 3])
 def test_results_stay_on_the_gpu(mode, gpu):
-    model, inputs = load("classifier", mode=mode, gpus=gpu), [on_gpu(rows(4) + index, gpu) for index in range(3)]
+    model, inputs = (
+        load("classifier", mode=mode, gpus=gpu),
+        [on_gpu(rows(4) + index, gpu) for index in range(3)],
+    )
     for x, result in [(x, model(x)) for x in inputs]:
         assert_close({name: array.view for name, array in result.items()}, classify(x.view))
         assert x.streams == result["logits"].streams and x.streams[0] > 2
@@ -74,7 +77,9 @@ def test_a_donated_array_is_updated_in_place(mode):
         _, state = step(state, x, 0)
         expected = accumulate(expected, x)
     assert state["total"] is total
-    assert_close({name: array.view for name, array in state.items()}, {"count": np.int32(4), "total": expected})
+    assert_close(
+        {name: array.view for name, array in state.items()}, {"count": np.int32(4), "total": expected}
+    )
 
 
 @pytest.mark.parametrize(

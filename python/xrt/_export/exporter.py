@@ -14,7 +14,7 @@ from xrt import _trees
 from xrt._export import folder
 from xrt._export.arguments import distinct, list_leaves, tree_of, without_weights
 from xrt._export.function import Function
-from xrt._export.target import Target, compile_to_bytes, jax_settings
+from xrt._export.target import Target, compile_to_bytes, export_settings
 from xrt._export.tracing import Trace, physical, trace
 from xrt._export.weights import Weights
 from xrt._library import Error, create, lib
@@ -136,7 +136,7 @@ def export_functions(
     functions: Mapping[str, Function], path: Path, target_name: str | os.PathLike[str] | None
 ) -> Path:
     target = Target.find(target_name)
-    with folder.replacing(path) as place, Status() as status, jax_settings():
+    with folder.replacing(path) as place, Status() as status, export_settings():
         exporter = _Exporter(place, target, status)
         entries = [exporter.function(name, function) for name, function in functions.items()]
         status.text = "writing the weights"

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import importlib
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -12,16 +13,50 @@ import jax
 import numpy as np
 from jax.experimental import topologies
 
-from xrt._library import Error, describe_target
+from xrt._library import Error, create, describe_target, lib
 
 _OLDEST_JAX = (0, 9, 2)
 
 
+@contextlib.contextmanager
+def _settings(**wanted: Any) -> Iterator[None]:
+    """Changes those of JAX's settings that this release has, for a while."""
+    before = {name: jax.config.values[name] for name in wanted if name in jax.config.values}
+    try:
+        for name in before:
+            jax.config.update(name, wanted[name])
+        yield
+    finally:
+        for name, value in before.items():
+            jax.config.update(name, value)
+
+
 def _local_gpus() -> list[Any]:
     try:
+        # Asked first, JAX would log a traceback on a machine with no GPU.
+        create(lib.device_open, lib.device_destroy, None)
         return list(jax.local_devices(backend="cuda"))
     except RuntimeError:
         return []
+
+
+def _register_plugin() -> None:
+    for name in ("jax_plugins.xla_cuda13", "jax_plugins.xla_cuda12"):
+        with contextlib.suppress(ModuleNotFoundError):
+            importlib.import_module(name).initialize()
+            return
+    raise ImportError('xrt.export needs JAX\'s CUDA plugin: pip install "jax[cuda13]"')
+
+
+def _absent_gpus(description: str, count: int) -> list[Any]:
+    shape = {"platform": "cuda", "target_config": description, "topology": f"1x1x{count}"}
+    # The plugin registers its compiler on a machine with no GPU only while JAX is kept to the CPU.
+    with _settings(jax_platforms="cpu"):
+        with contextlib.suppress(NotImplementedError):
+            return list(topologies.get_topology_desc(**shape).devices)
+        # JAX has been used already, and the plugin gave up then.
+        _register_plugin()
+        return list(topologies.get_topology_desc(**shape).devices)
 
 
 def _description(name: str | os.PathLike[str]) -> str:
@@ -50,7 +85,10 @@ class Target:
         gpus = _local_gpus()
         if name is not None:
             is_local = gpus and str(name).lower() in re.split(r"\W+", gpus[0].device_kind.lower())
-            return Target(gpus if is_local else [], _description(name))
+            target = Target(gpus if is_local else [], _description(name))
+            # Before anything is traced, which would start JAX's backends.
+            target._devices(1)
+            return target
         if not gpus:
             raise ValueError('JAX sees no GPU here; name the one to compile for, as in target="h100"')
         return Target(gpus, None)
@@ -62,13 +100,7 @@ class Target:
             raise ValueError(
                 f'the mesh has {count} GPUs and this machine {len(self.gpus)}; name them, as in target="h100"'
             )
-        try:
-            topology = topologies.get_topology_desc(
-                platform="cuda", target_config=self.description, topology=f"1x1x{count}"
-            )
-        except NotImplementedError as error:
-            raise ImportError('xrt.export needs JAX\'s CUDA plugin: pip install "jax[cuda13]"') from error
-        return list(topology.devices)
+        return _absent_gpus(self.description, count)
 
     def mesh(self, like: Any) -> Any:
         devices = np.array(self._devices(like.size)).reshape(like.axis_sizes)
@@ -88,28 +120,16 @@ class Target:
         if device_count > len(self.gpus):
             # Untuned Triton products are slow, fail for some shapes, and are wrong for int8.
             options["xla_gpu_enable_triton_gemm"] = False
-            if version < (0, 12):
-                # These releases ask a GPU how much scratch memory CUB's sort needs.
-                options["xla_gpu_enable_cub_radix_sort"] = False
         return options
 
 
-@contextlib.contextmanager
-def jax_settings() -> Iterator[None]:
-    wanted = {
+def export_settings() -> contextlib.AbstractContextManager[None]:
+    return _settings(
         # JAX 0.12 would turn the constants that are left into parameters.
-        "jax_embedded_constants_max_bytes": 2**62,
+        jax_embedded_constants_max_bytes=2**62,
         # Keeps this machine's folders out of the executable.
-        "jax_hlo_source_file_canonicalization_regex": ".*/",
-    }
-    before = {name: jax.config.values[name] for name in wanted if name in jax.config.values}
-    try:
-        for name in before:
-            jax.config.update(name, wanted[name])
-        yield
-    finally:
-        for name, value in before.items():
-            jax.config.update(name, value)
+        jax_hlo_source_file_canonicalization_regex=".*/",
+    )
 
 
 def compile_to_bytes(lowered: Any, options: Mapping[str, Any]) -> bytes:

@@ -89,9 +89,7 @@ class Trace:
             parameters.append(_placed(aval, mesh, sharding if leaf.sharding is None else leaf.sharding))
             if leaf.is_donated or (is_donated and not leaf.is_weight):
                 donated.append(count + index)
-        jitted = jax.jit(
-            flat, donate_argnums=donated, keep_unused=True, out_shardings=self._out_shardings()
-        )
+        jitted = jax.jit(flat, donate_argnums=donated, keep_unused=True, out_shardings=self._out_shardings())
         with jax.set_mesh(mesh):
             return jitted.lower(*parameters)
 
@@ -110,7 +108,9 @@ def trace(function: Function, all_leaves: Sequence[Leaf], batch_size: int, targe
     if (given := _given_mesh(function, leaves)) is not None:
         with jax.set_mesh(target.mesh(given)):
             abstract = jax.sharding.get_abstract_mesh()
-            placed = (_placed(aval, abstract, leaf.sharding) for aval, leaf in zip(avals, leaves, strict=True))
+            placed = (
+                _placed(aval, abstract, leaf.sharding) for aval, leaf in zip(avals, leaves, strict=True)
+            )
             jaxpr, result = make_jaxpr(*placed)
     elif function.in_shardings or function.out_shardings is not None:
         raise ValueError('shardings need a mesh, as in mesh={"x": 2}')

@@ -7,9 +7,10 @@
 
 #include "tests/fuzz/fuzz.h"
 
-static const char *const files[] = {"classifier/predict.1.xla", "classifier/predict.4.xla", "accumulator/start.xla",
-                                    "accumulator/step.xla",     "sharded/main.xla",         "linear/linear.xla",
-                                    "accumulator/weights.safetensors"};
+static const char *const files[] = {
+    "classifier/predict.1.xla",       "classifier/predict.4.xla", "accumulator/start.xla",
+    "accumulator/step.xla",           "sharded/main.xla",         "linear/linear.xla",
+    "accumulator/weights.safetensors"};
 static char folder[] = "/tmp/xrt-fuzz-model-XXXXXX";
 
 static const char *in_folder(const char *name) {
@@ -38,7 +39,8 @@ static void check_variant(const xrt_model_function *function, const xrt_model_va
   for (size_t i = 0; (input = xrt_program_get_input(variant->program, i)); i++) {
     int32_t axis = function->input_batch_axes[i];
     FUZZ_CHECK(axis == XRT_NO_BATCH_AXIS || (variant->batch_size && (size_t)axis < input->rank));
-    FUZZ_CHECK(input->alias < 0 || xrt_program_get_output(variant->program, (size_t)input->alias)->alias == (int32_t)i);
+    FUZZ_CHECK(input->alias < 0 ||
+               xrt_program_get_output(variant->program, (size_t)input->alias)->alias == (int32_t)i);
   }
 }
 
@@ -47,7 +49,8 @@ void fuzz_one(xrt_bytes input) {
   if (!has_folder) make_folder();
   has_folder = true;
   FILE *manifest = fopen(in_folder("model.json"), "w");
-  FUZZ_CHECK(manifest && (!input.size || fwrite(input.data, input.size, 1, manifest)) && fclose(manifest) == 0);
+  FUZZ_CHECK(manifest && (!input.size || fwrite(input.data, input.size, 1, manifest)) &&
+             fclose(manifest) == 0);
   xrt_model *model;
   xrt_error error;
   xrt_status status = xrt_model_load(folder, NULL, &model, &error);
