@@ -2,20 +2,19 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
-from google.protobuf import descriptor_pool, message_factory
+from google.protobuf import message_factory
 
-from tests.support.protos import descriptors
-
-
-def message_class(name):
-    pool = descriptor_pool.DescriptorPool()
-    for file in descriptors():
-        pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
+from tests.support.command import Word, Xrt
+from tests.support.protos import pool
 
 
-def described(xrt, kind, *words):
+def message_class(name: str) -> Any:
+    return message_factory.GetMessageClass(pool().FindMessageTypeByName(name))
+
+
+def described(xrt: Xrt, kind: Any, *words: Word) -> tuple[str, Any]:
     """The text, and the message of that class or name."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "description.pb"

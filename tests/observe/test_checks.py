@@ -69,8 +69,9 @@ def countdown():
     return program
 
 
-def test_names_the_first_thunk_and_its_iteration(xrt):
-    message = countdown().refusal(xrt, [np.float32([9, 2])], "--check")
+def test_names_the_first_thunk_and_its_iteration(xrt, tmp_path):
+    message = countdown().refusal(xrt, [np.float32([9, 2])], "--check", "--trace", tmp_path / "trace.json")
+    assert (tmp_path / "trace.json").read_text().count('"root"') == 4
     assert "thunk 2 (custom_kernel root): in iteration 2: it wrote 1 NaN" in message
 
 

@@ -63,11 +63,11 @@ def descriptors() -> list[Any]:
 
 
 @functools.cache
-def _pool() -> Any:
-    pool = descriptor_pool.DescriptorPool()
+def pool() -> Any:
+    made = descriptor_pool.DescriptorPool()
     for file in descriptors():
-        pool.Add(file)
-    return pool
+        made.Add(file)
+    return made
 
 
 def _shape_fields(value: Any) -> Mapping[str, Any]:
@@ -162,7 +162,7 @@ def message(name: str, value: Any = None, /, **fields: Any) -> Any:
     None leaves a field out, or in a list makes an empty message. Enums go by name, and a `bytes` field
     also takes a message.
     """
-    made = message_factory.GetMessageClass(_pool().FindMessageTypeByName(f"xla.{name}"))()
+    made = message_factory.GetMessageClass(pool().FindMessageTypeByName(f"xla.{name}"))()
     _fill(made, value)
     _fill(made, fields)
     return made

@@ -61,7 +61,9 @@ static bool compute(const run_options *options, xrt_program *program, const void
   TRY(buffer_set_create(opened, arrays, &buffers));
   TRY(buffer_set_enqueue(buffers));
   bool has_succeeded = buffer_set_wait(buffers);
-  TRY(observation_report(&options->observation, opened) && has_succeeded);
+  if (has_succeeded || observation_has_records(opened))
+    TRY(observation_report(&options->observation, opened));
+  TRY(has_succeeded);
   session_report_fallback(opened);
   for (size_t i = 0, count = 0; i < xrt_program_get_info(program)->output_count; i++) {
     if (!tensor_has_array(xrt_program_get_output(program, i))) continue;

@@ -81,6 +81,12 @@ static const char *own_path(const session *opened, const char *path) {
   return opened->ranks.process.count > 1 ? pool_format("%s.%zu", path, opened->ranks.process.index) : path;
 }
 
+bool observation_has_records(const session *opened) {
+  const xrt_thunk_records *timeline = xrt_context_get_timeline(opened->context);
+  const xrt_thunk_records *checksums = xrt_context_get_checksums(opened->context);
+  return (timeline && timeline->count) || (checksums && checksums->count);
+}
+
 bool observation_report(const observation_options *options, const session *opened) {
   if (options->trace) {
     rank_records timeline = collect(opened, xrt_context_get_timeline);
