@@ -1,11 +1,10 @@
 /* TensorFlow's DeviceAttributes. No context is opened on the other GPUs. */
-#include "runtime/describe/devices.h"
-
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "proto/descriptions.pb.h"
 #include "runtime/base/clock.h"
+#include "runtime/describe/writer.h"
 #include "runtime/device/device.h"
 
 typedef struct {
@@ -15,10 +14,6 @@ typedef struct {
   int major, minor;
   int numa_node; /* -1 if unknown. */
 } gpu_facts;
-
-xrt_bytes xrt_device_path(xrt_writer *writer, uint32_t process, int64_t ordinal) {
-  return xrt_writer_string(writer, "/job:localhost/replica:0/task:%u/device:GPU:%" PRId64, process, ordinal);
-}
 
 /* The same throughout a process, different in the next, and never 0. */
 static uint64_t incarnation_of(int ordinal) {
@@ -69,7 +64,7 @@ static xrt_status add_device(xrt_writer *writer, const xrt_device *device, int o
   gpu_facts gpu;
   XRT_TRY(read_facts(&device->cuda, ordinal, &gpu, error));
   tensorflow_DeviceAttributes attributes = {
-      .name = xrt_device_path(writer, 0, ordinal),
+      .name = xrt_writer_device(writer, 0, ordinal),
       .device_type = xrt_bytes_of("GPU"),
       .memory_limit = (int64_t)gpu.memory_bytes,
       .has_locality = true,

@@ -5,7 +5,7 @@
 #include <xrt_multi.h>
 
 #include "proto/descriptions.pb.h"
-#include "runtime/describe/devices.h"
+#include "runtime/describe/writer.h"
 
 enum { MAX_DEVICES_IN_TEXT = 32 };
 
@@ -44,7 +44,7 @@ xrt_status xrt_describe_mesh(const xrt_program *program, const xrt_site *sites, 
   xrt_write_line(&writer, "Rank  Replica  Partition  Device id  Process  GPU  Machine");
   for (uint32_t rank = 0; rank < placement->rank_count; rank++) {
     const xrt_site *site = &sites[rank];
-    add_device(&writer, &mesh, xrt_device_path(&writer, site->process, site->ordinal),
+    add_device(&writer, &mesh, xrt_writer_device(&writer, site->process, site->ordinal),
                site->process == process);
     xrt_write_line(&writer, "%4u  %7u  %9u  %9" PRId64 "  %7u  %3d  %s", rank, rank / partitions,
                    rank % partitions, placement->device_ids[rank], site->process, site->ordinal,
@@ -76,7 +76,7 @@ static void add_rank(layout *self, uint32_t rank) {
   if (position < MAX_DEVICES_IN_TEXT)
     xrt_write(self->writer, "%s%" PRId64, position ? "," : " on devices ", id);
   if (position == MAX_DEVICES_IN_TEXT) xrt_write(self->writer, ",...");
-  add_device(self->writer, mesh, xrt_device_path(self->writer, 0, id), true);
+  add_device(self->writer, mesh, xrt_writer_device(self->writer, 0, id), true);
 }
 
 /* DTensor splits a dimension along at most one axis, and along all of it. */
@@ -167,7 +167,7 @@ static xrt_bytes describe_array(xrt_writer *writer, const xrt_program *program,
   } else {
     xrt_write_line(writer, ": on device %" PRId64, self.placement->device_ids[0]);
     self.proto.type = tensorflow_LayoutProto_LayoutType_SINGLE_DEVICE;
-    self.proto.mesh_config.single_device = xrt_device_path(writer, 0, self.placement->device_ids[0]);
+    self.proto.mesh_config.single_device = xrt_writer_device(writer, 0, self.placement->device_ids[0]);
   }
   return XRT_ENCODE(writer, tensorflow_LayoutProto, &self.proto);
 }

@@ -1,5 +1,6 @@
 #include "runtime/describe/writer.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,6 +76,10 @@ xrt_bytes xrt_writer_string(xrt_writer *writer, const char *format, ...) {
   FORMAT_PIECE(piece, size, format);
   const char *copy = xrt_arena_string(&writer->arena, xrt_bytes_of(piece));
   return checked(writer, (xrt_bytes){(const uint8_t *)copy, size});
+}
+
+xrt_bytes xrt_writer_device(xrt_writer *writer, uint32_t process, int64_t ordinal) {
+  return xrt_writer_string(writer, "/job:localhost/replica:0/task:%u/device:GPU:%" PRId64, process, ordinal);
 }
 
 xrt_bytes xrt_writer_encode(xrt_writer *writer, const pb_msgdesc_t *fields, const void *message) {

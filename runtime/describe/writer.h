@@ -30,6 +30,8 @@ void xrt_write_line(xrt_writer *writer, const char *format, ...) XRT_PRINTF(2);
 
 /* A string field. Bytes that are no UTF-8, which protobuf's readers refuse, become '?'. */
 xrt_bytes xrt_writer_string(xrt_writer *writer, const char *format, ...) XRT_PRINTF(2);
+/* TensorFlow's name for a GPU. */
+xrt_bytes xrt_writer_device(xrt_writer *writer, uint32_t process, int64_t ordinal);
 xrt_bytes xrt_writer_encode(xrt_writer *writer, const pb_msgdesc_t *fields, const void *message);
 #define XRT_ENCODE(writer, type, message) xrt_writer_encode(writer, type##_fields, (const type *){message})
 
