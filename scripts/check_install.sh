@@ -22,6 +22,8 @@ cp "$project/examples/minimal/minimal.c" "$scratch/consumer"
 unset LD_LIBRARY_PATH PYTHONPATH XRT_LIBRARY
 export TMPDIR=$scratch CCACHE_BASEDIR=$scratch CCACHE_NOHASHDIR=1 SKBUILD_BUILD_DIR=build
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+# Kernels for one generation of GPUs compile faster, and install the same way.
+export CMAKE_ARGS=-DXRT_ARCHITECTURES=90
 if command -v ccache >/dev/null; then export CMAKE_C_COMPILER_LAUNCHER=ccache; fi
 # A fresh clone lacks the compiler that set-up may have put in this one.
 CUDA_HOME=$(sed -n 's|^XRT_NVCC:.*=\(.*\)/bin/nvcc$|\1|p' "$build/CMakeCache.txt")
@@ -87,7 +89,7 @@ check_cpack() {
 }
 
 check_fetch_content() {
-  cmake -S "$scratch/consumer" -B build -DXRT_URL="file://$project" -DXRT_COMMIT="$commit"
+  cmake -S "$scratch/consumer" -B build -DXRT_URL="file://$project" -DXRT_COMMIT="$commit" "$CMAKE_ARGS"
   cmake --build build
   expect build/shared "$MODEL"
   LD_LIBRARY_PATH=build/_deps/xrt-build/lib expect build/static "$MODEL"

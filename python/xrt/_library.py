@@ -83,6 +83,13 @@ _ProgramInfo = _struct(
     partition_count=c_uint32,
     input_count=c_size_t,
     output_count=c_size_t,
+    thunk_count=c_size_t,
+    input_bytes=c_size_t,
+    output_bytes=c_size_t,
+    constant_bytes=c_size_t,
+    temporary_bytes=c_size_t,
+    library_count=c_size_t,
+    libraries=POINTER(c_char_p),
 )
 _DeviceInfo = _struct("xrt_device_info", name=c_char_p, backend=c_int, ordinal=c_int32)
 _Variant = _struct("xrt_model_variant", batch_size=c_size_t, program=c_void_p)

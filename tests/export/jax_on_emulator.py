@@ -1,4 +1,4 @@
-"""JAX's CUDA backend and xrt in one process, with the emulator as their driver. Takes a folder to export to."""
+"""JAX's CUDA backend and xrt in one process, with the emulator as their driver."""
 
 import sys
 

@@ -68,13 +68,13 @@ def test_functions_share_what_is_the_same(tmp_path):
     model = exported(
         tmp_path,
         {
+            "second 2": package.Function(lambda x: first["w"] * x, x),
             "first": package.Function(function, first, x, weights="params"),
             "second/2": package.Function(function, second, x, weights="params"),
-            "second 2": package.Function(lambda x: first["w"] * x, x),
         },
     )
     assert sorted(weights(tmp_path)) == ["params.also_zero", "params.w", "params.w_", "params.zero"]
-    assert_same([each(x) for each in model.values()], [first["w"] * x, second["w"] * x, first["w"] * x])
+    assert_same([each(x) for each in model.values()], [first["w"] * x, first["w"] * x, second["w"] * x])
 
 
 def test_weights_may_hold_settings_or_be_part_of_an_argument(tmp_path):

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import pickle
 import shutil
 import subprocess
@@ -16,7 +17,7 @@ import pytest
 import xrt as package
 from tests.model.models import MODELS, accumulate, classify, layer, rows, sharded
 from tests.support.cases import FIXTURES, Case
-from tests.support.command import PROJECT
+from tests.support.command import BUILD, PROJECT
 from tests.support.tensors import assert_close, numbered
 
 
@@ -174,6 +175,31 @@ def test_a_function_outlives_its_model():
     function = load("classifier")["predict"]
     gc.collect()
     assert_close(function(rows(4)), classify(rows(4)))
+
+
+def test_nvidias_libraries_are_found_in_their_wheels(tmp_path):
+    """The emulator's libraries stand in for NVIDIA's, and only the driver is on the loader's path."""
+    wheel = tmp_path / "nvidia" / "cu13" / "lib"
+    wheel.mkdir(parents=True)
+    (tmp_path / "libcuda.so.1").symlink_to(BUILD / "lib" / "libxrt_emulator.so")
+    # Like NVIDIA's file, it has the name that is asked for as its own.
+    link = [
+        "cc",
+        "-shared",
+        "-o",
+        wheel / "libcufft.so.12",
+        "-Wl,-soname,libcufft.so.12",
+        "-Wl,--no-as-needed",
+    ]
+    subprocess.run([*link, f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lxrt_emulator_fft"], check=True)
+    model = FIXTURES / "0.10.2" / "fft" / "model.xla"
+    script = f"import xrt; xrt.load({str(model)!r}, device='gpu'); print(open('/proc/self/maps').read())"
+    environment = {
+        **os.environ,
+        "LD_LIBRARY_PATH": str(tmp_path),
+        "PYTHONPATH": f"{tmp_path}:{PROJECT}/python",
+    }
+    assert str(wheel) in subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
 
 
 def test_it_needs_no_jax():

@@ -98,10 +98,13 @@ def _assign_batch_axes(function: Function, leaves: Sequence[Leaf]) -> None:
         raise ValueError(f"the examples' batch sizes differ: {sizes}; set batch_axes={{NAME: AXIS or None}}")
 
 
-def list_leaves(function: Function, trees: Sequence[_trees.Tree]) -> list[Leaf]:
-    """In JAX's order. `trees` are the arguments'."""
-    arguments = _trees.container("tuple", function.argument_names, trees)
-    names = distinct(_trees.leaf_names(arguments, ""), "inputs")
+def argument_tree(function: Function) -> _trees.Tree:
+    return _trees.container("tuple", function.argument_names, list(map(tree_of, function.example_args)))
+
+
+def list_leaves(function: Function) -> list[Leaf]:
+    """In JAX's order."""
+    names = distinct(_trees.leaf_names(argument_tree(function), ""), "inputs")
     weights = function.select("weights", function.weights, names)
     donated = function.select("donate", function.donate, names)
     shardings = function.select("in_shardings", function.in_shardings, names)

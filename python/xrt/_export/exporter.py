@@ -12,7 +12,7 @@ import jax
 
 from xrt import _trees
 from xrt._export import folder
-from xrt._export.arguments import distinct, list_leaves, tree_of, without_weights
+from xrt._export.arguments import Leaf, argument_tree, distinct, list_leaves, without_weights
 from xrt._export.function import Function
 from xrt._export.target import Target, compile_to_bytes, export_settings
 from xrt._export.tracing import Trace, physical, trace
@@ -39,9 +39,7 @@ def _entry(name: str, by_batch_size: Mapping[int, Any]) -> dict[str, Any]:
     return {"name": name, "type": type_name(avals[0].dtype), "shape": shape}
 
 
-def _signature(
-    function: Function, trees: Sequence[_trees.Tree], traces: Mapping[int, Trace]
-) -> dict[str, Any]:
+def _signature(function: Function, traces: Mapping[int, Trace]) -> dict[str, Any]:
     first = next(iter(traces.values()))
     tree = first.output_tree
     if any(each.output_tree != tree for each in traces.values()):
@@ -51,7 +49,7 @@ def _signature(
     if not names:
         raise ValueError("the function returns no array")
     results = {size: jax.tree.leaves(each.result) for size, each in traces.items()}
-    arguments = _trees.container("tuple", function.argument_names, trees)
+    arguments = argument_tree(function)
     inputs = {leaf.name: index for index, leaf in enumerate(first.leaves) if not leaf.is_weight}
     passed = without_weights(arguments, "", set(_trees.leaf_names(arguments, "")) - set(inputs))
     return {
@@ -87,12 +85,18 @@ class _Exporter:
         self.place, self.target, self.status = place, target, status
         self.weights = Weights()
 
-    def _parameters(self, traced: Trace) -> list[str | None]:
-        explicit = [
-            self.weights.add(leaf.value, physical(aval).dtype, leaf.name) if leaf.is_weight else None
-            for leaf, aval in zip(traced.leaves, traced.avals, strict=True)
+    def add_weights(self, leaves: Sequence[Leaf]) -> list[str | None]:
+        return [
+            self.weights.add(leaf.value, physical(leaf.abstract(0)).dtype, leaf.name)
+            if leaf.is_weight
+            else None
+            for leaf in leaves
+            if not leaf.is_static
         ]
-        return [*(self.weights.add(value, aval.dtype, None) for value, aval in traced.closed_over), *explicit]
+
+    def _parameters(self, traced: Trace) -> list[str | None]:
+        closed_over = [self.weights.add(value, aval.dtype, None) for value, aval in traced.closed_over]
+        return [*closed_over, *self.add_weights(traced.leaves)]
 
     def _variant(self, name: str, batch_size: int, traced: Trace) -> dict[str, Any]:
         self.status.text = f"compiling {name}" + (f" for batch size {batch_size}" if batch_size else "")
@@ -105,15 +109,13 @@ class _Exporter:
         size = {"batch_size": batch_size} if batch_size else {}
         return {**size, "executable": file.name, "parameters": self._parameters(traced)}
 
-    def function(self, name: str, function: Function) -> dict[str, Any]:
+    def function(self, name: str, function: Function, leaves: Sequence[Leaf]) -> dict[str, Any]:
         self.status.text = f"tracing {name}"
-        trees = [tree_of(argument) for argument in function.example_args]
-        leaves = list_leaves(function, trees)
         sizes = function.batch_sizes or [0]
         # It takes two sizes to tell a batch axis from another of the same size.
         traced_sizes = [sizes[0], 2 * sizes[0]] if len(function.batch_sizes) == 1 else sizes
         traces = {size: trace(function, leaves, size, self.target) for size in traced_sizes}
-        signature = _signature(function, trees, traces)
+        signature = _signature(function, traces)
         return {
             "name": name,
             **signature,
@@ -138,7 +140,12 @@ def export_functions(
     target = Target.find(target_name)
     with folder.replacing(path) as place, Status() as status, export_settings():
         exporter = _Exporter(place, target, status)
-        entries = [exporter.function(name, function) for name, function in functions.items()]
+        leaves = {name: list_leaves(function) for name, function in functions.items()}
+        # Named weights come first, so that a function that closes over one finds it.
+        status.text = "collecting the weights"
+        for listed in leaves.values():
+            exporter.add_weights(listed)
+        entries = [exporter.function(name, function, leaves[name]) for name, function in functions.items()]
         status.text = "writing the weights"
         if exporter.weights.arrays:
             exporter.weights.save(place / _WEIGHTS)

@@ -81,7 +81,7 @@ class Function:
         prefixes = {
             str(by_position.get(key, key) if isinstance(key, int) else key): values[key] for key in values
         }
-        selected = {}
+        selected: dict[str, _Value] = {}
         for prefix in sorted(prefixes, key=len):
             covered = [leaf for leaf in leaves if f"{leaf}.".startswith(f"{prefix}.")]
             if not covered and prefix not in self.argument_names:

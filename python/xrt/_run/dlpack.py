@@ -63,12 +63,20 @@ def gpu_of(value: Any) -> int | None:
     return int(ordinal) if kind in (_CUDA, _CUDA_MANAGED) else None
 
 
+def _lend(array: Any, stream: int) -> Any:
+    if _framework(array) != "torch":
+        return array.__dlpack__(stream=stream)
+    # PyTorch lends only a tensor that needs no gradient and is on its current device.
+    with sys.modules["torch"].cuda.device(array.device):
+        return array.detach().__dlpack__(stream=stream)
+
+
 class Borrowed:
     """An array's memory, which stays while this object does. Work put on `stream` follows the owner's."""
 
     def __init__(self, array: Any, stream: int) -> None:
         # The capsule is not consumed, so it calls the owner's deleter itself.
-        self._capsule = (array.detach() if _framework(array) == "torch" else array).__dlpack__(stream=stream)
+        self._capsule = _lend(array, stream)
         tensor = _open_capsule(self._capsule, b"dltensor").contents
         self.shape: tuple[int, ...] = tuple(tensor.shape[: tensor.ndim])
         self.type = _OTHER_TYPES.get(tensor.code) or f"{_KINDS.get(tensor.code, 'unknown')}{tensor.bits}"

@@ -1,5 +1,6 @@
 """What one request at a time needs: a context, or a team of them, with streams and buffers."""
 
+import contextlib
 import ctypes
 import dataclasses
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xrt._library import Buffer, Handle, TeamRequest, allocate, create, create_stream, lib
+from xrt._library import Buffer, Error, Handle, TeamRequest, allocate, create, create_stream, lib
 from xrt._signature import dtype_named
 
 
@@ -61,6 +62,7 @@ class Rank:
     def __post_init__(self) -> None:
         self.stream = create_stream(self.device)
         self._own: dict[Port, Handle] = {}
+        self.borrowed: list[object] = []
         self.input_buffers = (Buffer * len(self.inputs))()
         self.output_buffers = (Buffer * len(self.outputs))()
         self.request = TeamRequest(
@@ -85,15 +87,15 @@ class Lane:
 
     def run(self, timeout_ms: int) -> None:
         request = self.ranks[0].request
-        lib.execute(
-            self.handle,
-            request.inputs,
-            request.input_count,
-            request.outputs,
-            request.output_count,
-            request.stream,
-        )
-        lib.wait(self.handle, timeout_ms)
+        buffers = request.inputs, request.input_count, request.outputs, request.output_count
+        try:
+            lib.execute(self.handle, *buffers, request.stream)
+            lib.wait(self.handle, timeout_ms)
+        except BaseException:
+            # The caller's arrays may be freed next, so what was enqueued must end first.
+            with contextlib.suppress(Error):
+                lib.wait(self.handle, timeout_ms)
+            raise
 
     def download(self, index: int) -> NDArray[Any]:
         sources = [(rank.device, rank.output_buffers[index], rank.stream) for rank in self.ranks]

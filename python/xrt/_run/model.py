@@ -19,6 +19,7 @@ from xrt._library import (
 from xrt._progress import Status
 from xrt._run.function import LoadedFunction
 from xrt._run.variant import Placement, rank_count
+from xrt._run.wheels import open_from_wheels
 
 _BACKENDS = ("gpu", "emulator", "auto")
 _MODES = ("auto", "graph", "stream")
@@ -103,6 +104,8 @@ def load(
     variants = [variant.contents for each in functions for variant in each.variants[: each.variant_count]]
     devices = _open_devices(backend, gpus, max(rank_count(variant.program) for variant in variants))
     found = _BACKENDS[lib.device_get_info(devices[0]).contents.backend]
+    if found == "gpu":
+        open_from_wheels([variant.program for variant in variants])
     if (device, found) == ("auto", "emulator"):
         warnings.warn("no GPU was found; running on the emulator (CUDA on the CPU)", stacklevel=2)
 

@@ -13,6 +13,8 @@ from xrt._run.lanes import Lane, Port, Rank, TeamLane
 from xrt._signature import Tensor
 
 _PEER_TIMEOUT_MS = 60_000
+# Collectives that run at once on the same GPUs can deadlock, whichever model they are of.
+_team_lock = threading.Lock()
 
 
 @dataclasses.dataclass
@@ -48,16 +50,13 @@ class Variant:
                 lib.executable_create, lib.executable_destroy, self._devices[0], program, options
             )
 
-    # Collectives that run at once on the same GPUs can deadlock, whichever model they are of.
-    _team_lock = threading.Lock()
-
     def _new_ranks(self) -> list[Rank]:
         return [Rank(device, self.inputs, self.outputs) for device in self._devices]
 
     @contextlib.contextmanager
     def _lane(self) -> Iterator[Lane]:
         if self._team:
-            with self._team_lock:
+            with _team_lock:
                 yield self._team
             return
         try:
@@ -70,6 +69,7 @@ class Variant:
         try:
             yield lane
         finally:
+            lane.ranks[0].borrowed.clear()
             self._idle.append(lane)
 
     def _is_shared(self, value: Any, tensor: Tensor) -> bool:
@@ -82,7 +82,7 @@ class Variant:
             raise ValueError(f"{tensor.name} is on GPU {gpu}, and the model on GPU {self._ordinal}; move one")
         return gpu is not None
 
-    def _borrow(self, array: Any, port: Port, tensor: Tensor, rank: Rank) -> dlpack.Borrowed:
+    def _borrow(self, array: Any, port: Port, tensor: Tensor, rank: Rank) -> Any:
         if not port.part.is_plain or port.part.memory != DEVICE_MEMORY:
             raise ValueError(f"{tensor.name} is packed, reordered or on the host; pass NumPy arrays")
         borrowed = dlpack.Borrowed(array, rank.stream.value.value)
@@ -90,14 +90,17 @@ class Variant:
             raise refuse(tensor, borrowed.type, borrowed.shape, self._batch_size)
         if not borrowed.is_row_major:
             raise ValueError(f"{tensor.name} is not contiguous in row-major order; pass a contiguous copy")
-        return borrowed
+        # JAX would copy a donated array that is still lent.
+        if port.part.alias < 0:
+            rank.borrowed.append(borrowed)
+        return borrowed.buffer
 
     def _bind_inputs(self, lane: Lane, values: Sequence[Any], tensors: Sequence[Tensor]) -> dict[int, Any]:
         """Returns the arrays that are used where they lie, by input."""
         first, shared = lane.ranks[0], {}
         for index, (value, port, tensor) in enumerate(zip(values, self.inputs, tensors, strict=True)):
             if self._is_shared(value, tensor):
-                first.input_buffers[index] = self._borrow(value, port, tensor, first).buffer
+                first.input_buffers[index] = self._borrow(value, port, tensor, first)
                 shared[index] = value
                 continue
             array = host_array(value, tensor, self._batch_size)
@@ -125,7 +128,7 @@ class Variant:
             is_donated = results[index] is None
             if is_donated:
                 results[index] = dlpack.take_over(shared[port.part.alias])
-            rank.output_buffers[index] = self._borrow(results[index], port, tensor, rank).buffer
+            rank.output_buffers[index] = self._borrow(results[index], port, tensor, rank)
             if is_donated:
                 rank.input_buffers[port.part.alias] = rank.output_buffers[index]
         lane.run(FOREVER)
