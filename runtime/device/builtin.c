@@ -30,9 +30,10 @@ static xrt_status load_image(xrt_scope *scope, const xrt_builtin_image *image, C
 static xrt_status load_module(xrt_scope *scope, const xrt_builtin *builtin, CUmodule *out_module,
                               xrt_error *error) {
   const xrt_builtin_image *ptx = &builtin->images[builtin->image_count - 1];
-  for (const xrt_builtin_image *cubin = builtin->images; cubin < ptx; cubin++) {
+  /* Cubins suit only drivers of their toolkit's major version or later. An older one compiles the PTX. */
+  bool reads_cubins = scope->device->info.driver_version / 1000 >= CUDA_VERSION / 1000;
+  for (const xrt_builtin_image *cubin = builtin->images; reads_cubins && cubin < ptx; cubin++) {
     if (cubin->architecture != 10 * scope->device->info.compute_major) continue;
-    /* A driver older than the toolkit that built the cubin refuses it, but can still compile the PTX. */
     xrt_status status = load_image(scope, cubin, out_module, error);
     if (status != XRT_INCOMPATIBLE) return status;
   }

@@ -2,6 +2,13 @@
 #include "runtime/base/options.h"
 #include "runtime/device/device.h"
 
+/* Idle threads of XLA's kernels read past the end of a buffer, which faults where a mapping ends. The
+ * emulator allows those reads itself, and padding would hide stray writes from it. */
+static size_t padded(const xrt_device *device, size_t size) {
+  enum { OVERREAD_BYTES = 4096 };
+  return device->source.is_emulator || size > SIZE_MAX - OVERREAD_BYTES ? size : size + OVERREAD_BYTES;
+}
+
 xrt_status xrt_device_allocate(const xrt_device *device, xrt_memory memory, size_t size,
                                CUdeviceptr *out_address, xrt_error *error) {
   *out_address = 0;
@@ -9,7 +16,7 @@ xrt_status xrt_device_allocate(const xrt_device *device, xrt_memory memory, size
   CUdeviceptr address = 0;
   xrt_status status;
   if (memory == XRT_MEMORY_DEVICE) {
-    status = XRT_CUDA(&device->cuda, error, cuMemAlloc, &address, size);
+    status = XRT_CUDA(&device->cuda, error, cuMemAlloc, &address, padded(device, size));
   } else {
     void *host = NULL;
     unsigned flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;

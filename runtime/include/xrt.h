@@ -234,7 +234,9 @@ XRT_API const xrt_device_info *xrt_device_get_info(const xrt_device *device);
 /* The same type as CUstream and cudaStream_t. NULL is CUDA's legacy default stream. */
 typedef struct CUstream_st *xrt_stream;
 
-/* An address that the device can use, from any allocator, and how many bytes lie there. */
+/* An address that the device can use, from any allocator, and how many bytes lie there. A few of XLA's
+ * kernels read, and ignore, up to 4 KiB past an array, so leave that much mapped, as xrt_buffer_allocate
+ * does. */
 typedef struct xrt_buffer {
   void *data;
   size_t size;
