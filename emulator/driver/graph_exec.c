@@ -51,6 +51,10 @@ static CUresult check_node(instantiation *state, CUgraphNode node, CUcontext bod
   CUcontext context = item && node->type != CU_GRAPH_NODE_TYPE_HOST ? item->context : node->condition.context;
   if (context && state->exec->context && context != state->exec->context) state->several_contexts = true;
   if (context) state->exec->context = context;
+  if (node->type == CU_GRAPH_NODE_TYPE_GRAPH && !node->bodies[0]->node_count) {
+    return refuse(state, node, CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE,
+                  INVALID("a child graph has no nodes, which is reported to crash NVIDIA's driver"));
+  }
   if (!body_context) return CUDA_SUCCESS;
   if (!(BODY_NODE_TYPES >> node->type & 1)) {
     return refuse(

@@ -72,6 +72,10 @@ static CUresult run_kernel(const work *self, task *running) {
   const kernel_work *kernel = (const kernel_work *)self;
   const launch_shape *shape = &kernel->shape;
   TRY(check_runnable(kernel->function));
+  if (kernel->function->launches_dependents) {
+    LOCK();
+    races_trigger(running);
+  }
   kernel_run run = {running};
   ptx_launch launch = {
       .dynamic_shared_bytes = shape->shared_bytes,

@@ -263,6 +263,7 @@ static CUresult prepare(CUfunction function) {
   ptx_error error;
   TRY(fail_from_ptx(ptx_kernel_prepare(function->code, &usage, &error), &error));
   set_static_shared(function, usage.static_shared_bytes);
+  function->launches_dependents = usage.launches_dependents;
   function->prepared = true;
   return CUDA_SUCCESS;
 }

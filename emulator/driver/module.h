@@ -14,6 +14,7 @@ struct CUfunc_st {
   uint32_t static_shared_bytes;
   _Atomic uint32_t max_dynamic_shared_bytes;
   bool prepared;
+  bool launches_dependents;
   bool allows_large_clusters;
   int shared_memory_carveout;
 };

@@ -33,13 +33,21 @@ static vector_clock latest; /* the last tick of each lane */
 static vector_clock host_clock;
 static vector_clock signal_clock;
 
-static void join_both(task *later, const vector_clock *clock, const vector_clock *early_clock) {
+static void join_all(task *later, const vector_clock *clock, const vector_clock *early_clock,
+                     const vector_clock *invariant_clock) {
   task_check(later, clock_join(&later->clock, clock));
   task_check(later, clock_join(&later->early_clock, early_clock));
+  task_check(later, clock_join(&later->invariant_clock, invariant_clock));
 }
 
 void races_inherit(task *later, const task *earlier, bool programmatic) {
-  join_both(later, &earlier->clock, programmatic ? &earlier->early_clock : &earlier->clock);
+  join_all(later, &earlier->clock, programmatic ? &earlier->early_clock : &earlier->clock,
+           programmatic && earlier->has_triggered ? &earlier->trigger_clock : &earlier->clock);
+}
+
+void races_trigger(task *kernel) {
+  kernel->has_triggered = true;
+  task_check(kernel, clock_join(&kernel->trigger_clock, &kernel->clock));
 }
 
 void races_show_host(const task *seen) {
@@ -47,7 +55,7 @@ void races_show_host(const task *seen) {
 }
 
 void races_follow_host(task *submitted) {
-  join_both(submitted, &host_clock, &host_clock);
+  join_all(submitted, &host_clock, &host_clock, &host_clock);
 }
 
 void races_signal(const task *sender) {
@@ -56,6 +64,7 @@ void races_signal(const task *sender) {
 
 void races_observe_signals(task *observer) {
   task_check(observer, clock_join(&observer->clock, &signal_clock));
+  task_check(observer, clock_join(&observer->invariant_clock, &signal_clock));
 }
 
 static void set_actor(race_actor **holder, race_actor *actor) {
@@ -144,7 +153,9 @@ void races_forget(uint64_t begin, size_t size) {
 }
 
 static bool is_unordered(const race_actor *other, const task *accessor, const ptx_access *access) {
-  const vector_clock *clock = access->before_wait ? &accessor->early_clock : &accessor->clock;
+  const vector_clock *clock = access->before_wait    ? &accessor->early_clock
+                              : access->is_invariant ? &accessor->invariant_clock
+                                                     : &accessor->clock;
   return other && other != accessor->actor && clock_tick(clock, other->lane) < other->tick;
 }
 
@@ -169,10 +180,12 @@ static CUresult report(const task *accessor, const ptx_access *access, const seg
     snprintf(place, sizeof place, "%" PRIu64 " bytes at offset %" PRIu64 " of an allocation of %zu",
              shared->end - shared->begin, shared->begin - memory->base, memory->size);
   }
-  return emu_fail(
-      CUDA_ERROR_LAUNCH_FAILED, "race: %s %s and %s %s %s, %s", first, other_verb, second,
-      access->kind == PTX_ACCESS_READ ? "reads" : "writes", place,
-      too_early ? "after a programmatic edge and before griddepcontrol.wait" : "with no path between them");
+  return emu_fail(CUDA_ERROR_LAUNCH_FAILED, "race: %s %s and %s %s %s, %s", first, other_verb, second,
+                  access->kind == PTX_ACCESS_READ ? "reads" : "writes", place,
+                  !too_early ? "with no path between them"
+                  : access->before_wait
+                      ? "after a programmatic edge and before griddepcontrol.wait"
+                      : "with ld.global.nc, after a programmatic edge from a kernel that triggers early");
 }
 
 static CUresult check_writer(const task *accessor, const ptx_access *access, const segment *shared) {

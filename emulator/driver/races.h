@@ -13,6 +13,8 @@ void races_end_action(task *accessor);
 void races_forget(uint64_t begin, size_t size);
 
 void races_inherit(task *later, const task *earlier, bool programmatic);
+/* The kernel lets its dependents start before it makes the accesses that it is about to record. */
+void races_trigger(task *kernel);
 
 /* All host threads count as one: what any of them has seen finish comes before whatever is submitted next. */
 void races_show_host(const task *seen);

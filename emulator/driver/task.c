@@ -26,6 +26,8 @@ void task_release(task *self) {
   if (!self || --self->references > 0) return;
   clock_free(&self->clock);
   clock_free(&self->early_clock);
+  clock_free(&self->invariant_clock);
+  clock_free(&self->trigger_clock);
   free(self);
 }
 

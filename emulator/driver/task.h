@@ -34,8 +34,11 @@ struct task {
   unsigned rounds;      /* calls to `steer` so far */
   graph_launch *launch; /* that it is part of */
 
-  vector_clock clock;       /* what happened before it */
-  vector_clock early_clock; /* the same, for what a kernel does before griddepcontrol.wait */
+  vector_clock clock;           /* what happened before it */
+  vector_clock early_clock;     /* the same, for what a kernel does before griddepcontrol.wait */
+  vector_clock invariant_clock; /* the same, for its ld.global.nc */
+  vector_clock trigger_clock;   /* what had happened when it let its dependents start, if it did */
+  bool has_triggered;
   race_actor *actor;
 
   emu_execution execution;

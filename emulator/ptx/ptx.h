@@ -80,6 +80,7 @@ typedef struct {
   uint32_t static_shared_bytes;
   uint32_t local_bytes;
   bool waits_for_prerequisites; /* holds griddepcontrol.wait */
+  bool launches_dependents;     /* holds griddepcontrol.launch_dependents */
 } ptx_kernel_usage;
 
 /* Decodes the kernel and what it calls; an unknown instruction is an error that names it.
@@ -130,6 +131,7 @@ typedef struct {
   ptx_access_kind kind;
   /* No thread of the block had passed griddepcontrol.wait. True throughout a kernel that has none. */
   bool before_wait;
+  bool is_invariant; /* ld.global.nc, which ptxas may move ahead of the wait */
 } ptx_access;
 
 /* What the interpreter needs from the driver. All but `report_accesses` may be called from several threads

@@ -63,6 +63,7 @@ CUresult CUDAAPI cuEventElapsedTime(float *milliseconds, CUevent start, CUevent 
   X(cuEventSynchronize, XRT_REQUIRED)                 \
   X(cuEventElapsedTime, XRT_REQUIRED)                 \
   X(cuGraphCreate, XRT_REQUIRED)                      \
+  X(cuGraphGetNodes, XRT_REQUIRED)                    \
   X(cuGraphDestroy, XRT_REQUIRED)                     \
   X(cuGraphAddKernelNode, XRT_REQUIRED)               \
   X(cuGraphAddMemcpyNode, XRT_REQUIRED)               \

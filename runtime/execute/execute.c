@@ -158,6 +158,13 @@ xrt_status xrt_execute(xrt_context *context, const xrt_buffer *inputs, size_t in
   return status;
 }
 
+static xrt_status prepare_bound_set(xrt_context *context, xrt_error *error) {
+  bool is_new = !context->set->graphs.graphs;
+  XRT_TRY(xrt_buffer_sets_make_ready(context, error));
+  /* An upload of older graphs would wait for their launches. */
+  return is_new ? xrt_graphs_upload(&context->set->graphs, &context->run) : XRT_OK;
+}
+
 xrt_status xrt_context_bind(xrt_context *context, const xrt_buffer *inputs, size_t input_count,
                             const xrt_buffer *outputs, size_t output_count, xrt_error *error) {
   XRT_ENSURE_ERROR(error);
@@ -167,7 +174,7 @@ xrt_status xrt_context_bind(xrt_context *context, const xrt_buffer *inputs, size
   xrt_status status = xrt_device_relax(context->scope.device, &visit, error);
   if (status == XRT_OK)
     status = select_buffers(context, inputs, input_count, outputs, output_count, true, error);
-  if (status == XRT_OK && !context->set->is_ready) status = xrt_buffer_sets_make_ready(context, error);
+  if (status == XRT_OK && !context->set->is_ready) status = prepare_bound_set(context, error);
   xrt_context_leave(context, &visit);
   return status;
 }

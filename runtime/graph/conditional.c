@@ -28,9 +28,8 @@ xrt_status xrt_run_conditional(xrt_run *run, const xrt_thunk *thunk, CUgraphCond
   parameters.conditional.size = (unsigned)body_count;
   parameters.conditional.ctx = recorder->settings->context;
   CUgraph outer = recorder->target;
-  CUgraphNode *dependencies, node;
-  XRT_TRY(xrt_record_dependencies(run, &dependencies));
-  XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphAddNode_v2, &node, outer, dependencies, NULL,
+  CUgraphNode node;
+  XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphAddNode_v2, &node, outer, recorder->frontier.nodes, NULL,
                    recorder->frontier.count, &parameters));
   for (size_t i = 0; i < body_count; i++) {
     recorder->target = parameters.conditional.phGraph_out[i];

@@ -27,8 +27,7 @@ static xrt_status build(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) 
   CUgraphExec executable;
   XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphInstantiateWithFlags, &executable, graph->source, 0));
   graph->executable = executable;
-  /* CUDA orders the first launch after this. */
-  return XRT_CUDA(run->cuda, run->error, cuGraphUpload, executable, graphs->settings.stream);
+  return XRT_OK;
 }
 
 static xrt_status update(xrt_graphs *graphs, xrt_run *run, const xrt_step *step, const bool *has_moved) {
@@ -61,6 +60,17 @@ xrt_status xrt_graphs_synchronize(xrt_graphs *graphs, xrt_run *run, const xrt_gr
   return status;
 }
 
+xrt_status xrt_graphs_upload(const xrt_graphs *graphs, xrt_run *run) {
+  if (!graphs->graphs) return XRT_OK;
+  CUstream stream = graphs->settings.stream;
+  for (size_t i = 0; i < graphs->settings.plan->graph_count; i++) {
+    CUgraphExec executable = graphs->graphs[i].executable;
+    if (executable) XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphUpload, executable, stream));
+  }
+  /* CUDA does not promise to order a launch after an upload on another stream. */
+  return XRT_CUDA(run->cuda, run->error, cuStreamSynchronize, stream);
+}
+
 xrt_status xrt_graphs_refresh(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) {
   return update(graphs, run, step, NULL);
 }
@@ -75,18 +85,14 @@ static xrt_status extend_capture(xrt_run *run, xrt_recorder *recorder) {
   if (capture != CU_STREAM_CAPTURE_STATUS_ACTIVE) {
     return xrt_fail(run->error, XRT_INVALID_ARGUMENT, "the stream's capture has failed; end it");
   }
-  xrt_tail *tails = XRT_NEW(&recorder->scratch, xrt_tail, count);
+  CUgraphNode *tails = XRT_NEW(&recorder->scratch, CUgraphNode, count);
   if (!tails) return xrt_fail_memory(run->error);
-  for (size_t i = 0; i < count; i++) tails[i].node = before[i];
+  for (size_t i = 0; i < count; i++) tails[i] = before[i];
   recorder->frontier = (xrt_frontier){tails, count};
   XRT_TRY(make_pass(run, recorder, recorder->settings->plan->graphs[0]));
-  run->recorder = recorder;
-  CUgraphNode *after;
-  xrt_status status = xrt_record_dependencies(run, &after);
-  run->recorder = NULL;
-  XRT_TRY(status);
-  return XRT_CUDA(run->cuda, run->error, cuStreamUpdateCaptureDependencies, run->stream, after, NULL,
-                  recorder->frontier.count, CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+  return XRT_CUDA(run->cuda, run->error, cuStreamUpdateCaptureDependencies, run->stream,
+                  (CUgraphNode *)recorder->frontier.nodes, NULL, recorder->frontier.count,
+                  CU_STREAM_SET_CAPTURE_DEPENDENCIES);
 }
 
 xrt_status xrt_graphs_join_capture(xrt_run *run, const xrt_graph_settings *settings) {

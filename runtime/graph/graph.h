@@ -33,6 +33,8 @@ typedef struct {
 /* Builds the graphs for the run's addresses or, if they exist, moves them there. A failure leaves none. */
 xrt_status xrt_graphs_synchronize(xrt_graphs *graphs, xrt_run *run, const xrt_graph_settings *settings,
                                   const bool *has_moved);
+/* Does now what the graphs' first launch would otherwise do, and waits for it. */
+xrt_status xrt_graphs_upload(const xrt_graphs *graphs, xrt_run *run);
 /* Gives a graph its values for the launch that follows. */
 xrt_status xrt_graphs_refresh(xrt_graphs *graphs, xrt_run *run, const xrt_step *step);
 /* Adds the nodes of a plan's only graph to the one that the run's stream is being captured into. */

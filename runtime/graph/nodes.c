@@ -6,8 +6,8 @@
    XRT_CUDA((run)->cuda, (run)->error, name, (run)->recorder->graph->executable, __VA_ARGS__))
 
 /* For the cuGraphAdd...Node calls, which all begin alike. */
-#define ADD(run, name, node, dependencies, ...)                                          \
-  XRT_CUDA((run)->cuda, (run)->error, name, node, (run)->recorder->target, dependencies, \
+#define ADD(run, name, node, ...)                                                                           \
+  XRT_CUDA((run)->cuda, (run)->error, name, node, (run)->recorder->target, (run)->recorder->frontier.nodes, \
            (run)->recorder->frontier.count, __VA_ARGS__)
 
 #define KERNEL_PARAMETERS(launch)                                                                    \
@@ -16,15 +16,15 @@
         (launch)->block[1], (launch)->block[2], (launch)->shared_bytes, (launch)->parameters         \
   }
 
-/* Such a kernel waits for its predecessors itself, so those that are kernels need not have finished. */
-static xrt_status add_overlapping_kernel(xrt_run *run, const xrt_launch *launch,
-                                         const CUgraphNode *dependencies, CUgraphNode *out_node) {
+/* Such a kernel waits for its predecessors itself, but ptxas may move its invariant loads ahead of that wait.
+ * XLA allows for this only towards the kernel just before it in program order, so other edges stay full. */
+static xrt_status add_overlapping_kernel(xrt_run *run, const xrt_launch *launch, CUgraphNode *out_node) {
   xrt_recorder *recorder = run->recorder;
   xrt_frontier frontier = recorder->frontier;
   CUgraphEdgeData *edges = XRT_NEW(&recorder->scratch, CUgraphEdgeData, frontier.count);
   if (!edges) return xrt_fail_memory(run->error);
   for (size_t i = 0; i < frontier.count; i++) {
-    if (!frontier.tails[i].is_kernel) continue;
+    if (frontier.nodes[i] != recorder->latest_kernel) continue;
     edges[i].from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
     edges[i].type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
   }
@@ -32,7 +32,7 @@ static xrt_status add_overlapping_kernel(xrt_run *run, const xrt_launch *launch,
   memset(&parameters, 0, sizeof parameters);
   parameters.type = CU_GRAPH_NODE_TYPE_KERNEL;
   parameters.kernel = (CUDA_KERNEL_NODE_PARAMS_v3)KERNEL_PARAMETERS(launch);
-  return XRT_CUDA(run->cuda, run->error, cuGraphAddNode_v2, out_node, recorder->target, dependencies, edges,
+  return XRT_CUDA(run->cuda, run->error, cuGraphAddNode_v2, out_node, recorder->target, frontier.nodes, edges,
                   frontier.count, &parameters);
 }
 
@@ -42,14 +42,12 @@ static xrt_status add_kernel(xrt_run *run, const xrt_launch *launch, xrt_record 
   record->kernel.size = launch->values.size;
   record->kernel.values = (uint8_t *)xrt_arena_string(recorder->arena, launch->values);
   if (!record->kernel.values) return xrt_fail_memory(run->error);
-  CUgraphNode *dependencies;
-  XRT_TRY(xrt_record_dependencies(run, &dependencies));
-  if (launch->overlaps_previous && dependencies && recorder->settings->allows_overlap &&
+  if (launch->overlaps_previous && recorder->frontier.count && recorder->settings->allows_overlap &&
       run->cuda->cuGraphAddNode_v2) {
-    XRT_TRY(add_overlapping_kernel(run, launch, dependencies, &record->node));
+    XRT_TRY(add_overlapping_kernel(run, launch, &record->node));
   } else {
     CUDA_KERNEL_NODE_PARAMS parameters = KERNEL_PARAMETERS(launch);
-    XRT_TRY(ADD(run, cuGraphAddKernelNode, &record->node, dependencies, &parameters));
+    XRT_TRY(ADD(run, cuGraphAddKernelNode, &record->node, &parameters));
   }
   if (launch->cluster[0]) {
     CUkernelNodeAttrValue value = {
@@ -106,9 +104,7 @@ xrt_status xrt_record_copy(xrt_run *run, xrt_direction direction, CUdeviceptr to
   if (has_operands(record, operands)) return XRT_OK;
   CUDA_MEMCPY3D copy = describe_copy(direction, to, from, size);
   if (recorder->is_building) {
-    CUgraphNode *dependencies;
-    XRT_TRY(xrt_record_dependencies(run, &dependencies));
-    XRT_TRY(ADD(run, cuGraphAddMemcpyNode, &record->node, dependencies, &copy, recorder->settings->context));
+    XRT_TRY(ADD(run, cuGraphAddMemcpyNode, &record->node, &copy, recorder->settings->context));
     XRT_TRY(xrt_record_advance(run, record->node, false));
   } else {
     XRT_TRY(UPDATE(run, cuGraphExecMemcpyNodeSetParams, record->node, &copy, recorder->settings->context));
@@ -127,9 +123,7 @@ xrt_status xrt_record_fill(xrt_run *run, CUdeviceptr to, uint32_t value, unsigne
   CUDA_MEMSET_NODE_PARAMS fill = {
       .dst = to, .value = value, .elementSize = element_size, .width = count, .height = 1};
   if (recorder->is_building) {
-    CUgraphNode *dependencies;
-    XRT_TRY(xrt_record_dependencies(run, &dependencies));
-    XRT_TRY(ADD(run, cuGraphAddMemsetNode, &record->node, dependencies, &fill, recorder->settings->context));
+    XRT_TRY(ADD(run, cuGraphAddMemsetNode, &record->node, &fill, recorder->settings->context));
     XRT_TRY(xrt_record_advance(run, record->node, false));
   } else {
     XRT_TRY(UPDATE(run, cuGraphExecMemsetNodeSetParams, record->node, &fill, recorder->settings->context));
@@ -148,7 +142,13 @@ static xrt_status capture(xrt_run *run, const xrt_thunk *thunk, CUgraph *out_gra
   run->recorder = recorder;
   run->stream = stream;
   CUresult result = run->cuda->cuStreamEndCapture(own, out_graph);
-  return status != XRT_OK ? status : xrt_driver_check(run->cuda, result, "cuStreamEndCapture", run->error);
+  XRT_TRY(status);
+  XRT_TRY(xrt_driver_check(run->cuda, result, "cuStreamEndCapture", run->error));
+  /* XLA's source reports that the driver crashes on a child graph with no nodes. */
+  size_t count = 0;
+  CUgraphNode filler;
+  XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphGetNodes, *out_graph, NULL, &count));
+  return count ? XRT_OK : XRT_CUDA(run->cuda, run->error, cuGraphAddEmptyNode, &filler, *out_graph, NULL, 0);
 }
 
 static xrt_status place_child(xrt_run *run, CUgraph child) {
@@ -156,9 +156,7 @@ static xrt_status place_child(xrt_run *run, CUgraph child) {
   XRT_TRY(xrt_record_next(run, XRT_RECORD_CAPTURE, &record));
   if (!run->recorder->is_building)
     return UPDATE(run, cuGraphExecChildGraphNodeSetParams, record->node, child);
-  CUgraphNode *dependencies;
-  XRT_TRY(xrt_record_dependencies(run, &dependencies));
-  XRT_TRY(ADD(run, cuGraphAddChildGraphNode, &record->node, dependencies, child));
+  XRT_TRY(ADD(run, cuGraphAddChildGraphNode, &record->node, child));
   return xrt_record_advance(run, record->node, false);
 }
 

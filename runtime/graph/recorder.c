@@ -24,21 +24,12 @@ xrt_status xrt_record_next(xrt_run *run, xrt_record_kind kind, xrt_record **out_
   return XRT_OK;
 }
 
-xrt_status xrt_record_dependencies(xrt_run *run, CUgraphNode **out_nodes) {
-  xrt_frontier frontier = run->recorder->frontier;
-  *out_nodes = NULL;
-  if (!frontier.count) return XRT_OK;
-  *out_nodes = XRT_NEW(&run->recorder->scratch, CUgraphNode, frontier.count);
-  if (!*out_nodes) return xrt_fail_memory(run->error);
-  for (size_t i = 0; i < frontier.count; i++) (*out_nodes)[i] = frontier.tails[i].node;
-  return XRT_OK;
-}
-
 xrt_status xrt_record_advance(xrt_run *run, CUgraphNode node, bool is_kernel) {
   xrt_recorder *recorder = run->recorder;
-  xrt_tail *tail = XRT_NEW(&recorder->scratch, xrt_tail, 1);
+  CUgraphNode *tail = XRT_NEW(&recorder->scratch, CUgraphNode, 1);
   if (!tail) return xrt_fail_memory(run->error);
-  *tail = (xrt_tail){node, is_kernel};
+  *tail = node;
+  recorder->latest_kernel = is_kernel ? node : NULL;
   recorder->frontier = (xrt_frontier){tail, 1};
   recorder->node_count++;
   return XRT_OK;
@@ -50,14 +41,14 @@ static xrt_status merge(xrt_run *run, xrt_frontier *into, xrt_frontier other) {
     if (other.count) *into = other;
     return XRT_OK;
   }
-  xrt_tail *tails = XRT_NEW(&run->recorder->scratch, xrt_tail, into->count + other.count);
+  CUgraphNode *tails = XRT_NEW(&run->recorder->scratch, CUgraphNode, into->count + other.count);
   if (!tails) return xrt_fail_memory(run->error);
-  memcpy(tails, into->tails, into->count * sizeof *tails);
+  memcpy(tails, into->nodes, into->count * sizeof *tails);
   size_t count = into->count;
   for (size_t i = 0; i < other.count; i++) {
     size_t same = 0;
-    while (same < into->count && tails[same].node != other.tails[i].node) same++;
-    if (same == into->count) tails[count++] = other.tails[i];
+    while (same < into->count && tails[same] != other.nodes[i]) same++;
+    if (same == into->count) tails[count++] = other.nodes[i];
   }
   *into = (xrt_frontier){tails, count};
   return XRT_OK;
@@ -66,10 +57,9 @@ static xrt_status merge(xrt_run *run, xrt_frontier *into, xrt_frontier other) {
 static xrt_status narrow(xrt_run *run) {
   xrt_recorder *recorder = run->recorder;
   if (recorder->frontier.count <= WIDEST_INHERITED) return XRT_OK;
-  CUgraphNode *dependencies, node;
-  XRT_TRY(xrt_record_dependencies(run, &dependencies));
-  XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphAddEmptyNode, &node, recorder->target, dependencies,
-                   recorder->frontier.count));
+  CUgraphNode node;
+  XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphAddEmptyNode, &node, recorder->target,
+                   recorder->frontier.nodes, recorder->frontier.count));
   return xrt_record_advance(run, node, false);
 }
 

@@ -28,14 +28,9 @@ typedef struct xrt_record {
   };
 } xrt_record;
 
-typedef struct {
-  CUgraphNode node;
-  bool is_kernel;
-} xrt_tail;
-
 /* The nodes that the next one follows. */
 typedef struct {
-  const xrt_tail *tails;
+  const CUgraphNode *nodes;
   size_t count;
 } xrt_frontier;
 
@@ -49,6 +44,7 @@ typedef struct xrt_recorder {
   xrt_arena scratch; /* For the pass. */
   CUgraph target;    /* The graph itself, or a conditional node's body. */
   xrt_frontier frontier;
+  CUgraphNode latest_kernel; /* NULL if the latest node is of another kind. */
   size_t node_count;
 
   /* While updating. */
@@ -65,7 +61,5 @@ xrt_status xrt_record_next(xrt_run *run, xrt_record_kind kind, xrt_record **out_
 /* The failure of an update whose work no longer matches the graph, which is then built anew. */
 xrt_status xrt_record_mismatch(xrt_run *run);
 
-/* The frontier as CUDA takes it. */
-xrt_status xrt_record_dependencies(xrt_run *run, CUgraphNode **out_nodes);
 /* Makes a new node the frontier. */
 xrt_status xrt_record_advance(xrt_run *run, CUgraphNode node, bool is_kernel);

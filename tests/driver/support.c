@@ -24,6 +24,8 @@ static const char kernels[] =
     ENTRY("add_atomically", "", "cvt.u32.u64 %x, %b; red.global.add.u32 [%a], %x;")
     ENTRY("copy", "", "ld.global.u32 %x, [%b]; st.global.u32 [%a], %x;")
     ENTRY("wait_and_copy", "", "griddepcontrol.wait; ld.global.u32 %x, [%b]; st.global.u32 [%a], %x;")
+    ENTRY("trigger_and_store", "", "griddepcontrol.launch_dependents; st.global.u32 [%a], 1;")
+    ENTRY("wait_and_copy_invariant", "", "griddepcontrol.wait; ld.global.nc.u32 %x, [%b]; st.global.u32 [%a], %x;")
     ENTRY("signal_and_await", "", "st.release.sys.global.u32 [%a], 1;\n"
                                   "again: ld.acquire.sys.global.u32 %x, [%b]; setp.eq.u32 %p, %x, 0; @%p bra again;")
     ENTRY("set_condition", "", "ld.global.u32 %x, [%b];" SET_CONDITION)

@@ -20,6 +20,15 @@ static void a_missing_edge_gives_a_wrong_answer(void **state) {
   assert_int_equal(read_word(1), 0);
 }
 
+static void a_child_graph_needs_a_node(void **state) {
+  CUgraph child;
+  CUgraphNode node;
+  OK(cuGraphCreate(&child, 0));
+  OK(cuGraphAddChildGraphNode(&node, the.graph, NULL, 0, child));
+  OK(cuGraphDestroy(child));
+  FAILS(instantiate(), INVALID_VALUE, "no nodes");
+}
+
 static void a_missing_edge_is_a_race(void **state) {
   add_set(the.graph, NULL, 0, 7);
   add_copy(the.graph, NULL, 1, 0);
@@ -180,6 +189,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(edges_order_nodes_whenever_they_were_added),
       TEST(a_missing_edge_gives_a_wrong_answer),
+      TEST(a_child_graph_needs_a_node),
       TEST(a_missing_edge_is_a_race),
       TEST(a_wide_graph_has_no_false_race),
       TEST(launches_of_one_graph_never_overlap),

@@ -127,6 +127,17 @@ static void an_overlapping_kernel_must_wait_before_it_reads(void **state) {
   FAILS(cuStreamSynchronize(the.stream), LAUNCH_FAILED, "before griddepcontrol.wait");
 }
 
+static void an_invariant_load_does_not_wait_for_a_kernel_that_triggers_early(void **state) {
+  OK(launch(the.stream, "store", word(0), 7));
+  OK(launch_with(the.stream, "wait_and_copy_invariant", word(1), word(0), OVERLAPPING));
+  OK(launch(the.stream, "trigger_and_store", word(0), 0));
+  OK(launch_with(the.stream, "wait_and_copy", word(2), word(0), OVERLAPPING));
+  assert_int_equal(read_word(1) + read_word(2), 8);
+  OK(launch(the.stream, "trigger_and_store", word(0), 0));
+  OK(launch_with(the.stream, "wait_and_copy_invariant", word(1), word(0), OVERLAPPING));
+  FAILS(cuStreamSynchronize(the.stream), LAUNCH_FAILED, "ld.global.nc");
+}
+
 static void kernels_on_two_streams_can_wait_for_each_other(void **state) {
   OK(launch(the.side, "signal_and_await", word(0), word(1)));
   OK(launch(the.stream, "signal_and_await", word(1), word(0)));
@@ -185,6 +196,7 @@ int main(void) {
       TEST(a_race_names_both_kernels),
       TEST(atomics_race_only_with_plain_accesses),
       TEST(an_overlapping_kernel_must_wait_before_it_reads),
+      TEST(an_invariant_load_does_not_wait_for_a_kernel_that_triggers_early),
       TEST(kernels_on_two_streams_can_wait_for_each_other),
       TEST(flags_in_peer_memory_order_two_devices),
       TEST(peer_memory_needs_peer_access),

@@ -133,6 +133,8 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(
     Describe, describe, ffi::Ffi::Bind().Ctx<ffi::DeviceOrdinal>().Attrs().RemainingArgs().RemainingRets());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(
     Refuse, refuse, ffi::Ffi::Bind().Attr<int32_t>("code").Attr<std::string_view>("message").RemainingRets());
+XLA_FFI_DEFINE_HANDLER_SYMBOL(
+    Idle, [](ffi::RemainingRets) { return ffi::Error::Success(); }, ffi::Ffi::Bind().RemainingRets());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(FinishLater, finish_later,
                               ffi::Ffi::Bind().Attr<std::string_view>("message").RemainingRets());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(Instantiate, instantiate, ffi::Ffi::BindInstantiate().Attr<int32_t>("value"));

@@ -43,6 +43,15 @@ def test_independent_calls_share_scratch_memory(xrt, mode, symbol):
     np.testing.assert_array_equal(results, [np.roll(X + offset, 4) for offset in (0, 10, 20)])
 
 
+def test_a_handler_that_enqueues_nothing_keeps_the_graph(xrt, tmp_path):
+    program = Executable()
+    program.add(call("idle", [], [program.output("f32[8]")]))
+    model = program.write(tmp_path / "model.xla")
+    result = xrt("run", model, "--device", xrt.device, "--mode", "graph", *typed("idle=Idle,capturable"))
+    assert result.returncode == 0
+    assert "refused a graph" not in result.stderr
+
+
 def test_a_handler_runs_in_a_loop(xrt, mode):
     program = Executable()
     x = program.donated("f32[8]")

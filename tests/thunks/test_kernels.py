@@ -162,6 +162,31 @@ def test_a_kernel_that_was_not_compiled_to_overlap_follows_in_full(xrt, mode):
     np.testing.assert_array_equal(program.run(xrt, [values], "--mode", mode)[0], 2 * values + 2)
 
 
+def test_only_the_next_kernel_overlaps_one_that_triggers_early(xrt, mode):
+    """XLA keeps invariant loads of such a kernel's result out of the next kernel, and out of no other."""
+    program = Executable()
+    early, other, last = (program.output("s32[]") for _ in range(3))
+    wait = "griddepcontrol.wait;\n"
+    copy = wait + "ld.global.nc.u32 %r2, [%p0];\nst.global.u32 [%p1], %r2;"
+    program.add(
+        kernel("griddepcontrol.launch_dependents;\nst.global.u32 [%p0], 1;", [early], [early]),
+        kernel(wait + "st.global.u32 [%p0], 2;", [other], [other], use_pdl=True),
+        kernel(copy, [early, last], [last], use_pdl=True),
+    )
+    assert program.run(xrt, [], "--mode", mode) == [1, 2, 1]
+
+
+def test_kernels_that_advance_xlas_random_state_keep_their_order(xrt, mode):
+    names = ["rng_get_and_update_state", "rng_get_and_update_state_1"]
+    advance = "ld.global.u32 %r2, [rng_state];\nst.global.u32 [%p0], %r2;\nst.global.u32 [rng_state], 1;"
+    entries = "".join(ptx_entry(name, 1, advance) for name in names)
+    program = Executable(asm_text=ptx_module(".global .u32 rng_state;\n" + entries))
+    for name in names:
+        out = program.output("s32[]")
+        program.add(thunk("kernel", args=[out], written=[True], kernel_name=name, launch_dimensions=(1, 1)))
+    assert program.run(xrt, [], "--mode", mode) == [0, 1]
+
+
 @pytest.mark.parametrize("launch", [{"grid": 0}, {"block": (64, 32)}, {"grid": (1, 65536)}, {"shared": -1}])
 def test_impossible_launches_are_refused_at_load(xrt, launch):
     program = Executable()

@@ -74,6 +74,9 @@ static xrt_status read_common(xrt_decoder *decoder, const xrt_kernel_fields *fie
                      XRT_NEW(decoder->arena, const xrt_tensor_map *, count), count};
   if (!out->slices || !out->maps) return xrt_fail_memory(decoder->error);
   XRT_TRY(xrt_kernel_read_launch(decoder, fields, kernel));
+  /* These kernels share a variable of their module, which no slice shows. */
+  static const char stateful[] = "rng_get_and_update_state";
+  if (strncmp(kernel->name, stateful, strlen(stateful)) == 0) thunk->traits |= XRT_THUNK_ORDERED;
   XRT_TRY(read_slices(out, fields, shapes));
   for (size_t i = 0; i < fields->tensor_maps.count; i++) {
     xrt_tensor_map *map = XRT_NEW(decoder->arena, xrt_tensor_map, 1);

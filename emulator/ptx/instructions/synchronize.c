@@ -119,7 +119,10 @@ static void decode_nanosleep(ptx_decoder *d, int variant) {
 }
 
 static void decode_griddepcontrol(ptx_decoder *d, int variant) {
-  if (ptx_choose(d, "launch_dependents wait") == 0) return;
+  if (ptx_choose(d, "launch_dependents wait") == 0) {
+    ptx_program_of(d)->usage.launches_dependents = true;
+    return;
+  }
   ptx_program_of(d)->usage.waits_for_prerequisites = true;
   ptx_emit(d, (ptx_instruction){wait_for_prerequisites, .flow = FLOW_MASKED});
 }

@@ -81,7 +81,8 @@ static ALWAYS_INLINE void log_access(const ptx_warp *warp, uint64_t begin, uint6
   /* Each instruction's first access is kept even so, so that no buffer goes unreported. */
   if (worker->accesses.count >= MAX_LOGGED_ACCESSES && site->access) return;
   site->access = (uint32_t)worker->accesses.count;
-  *PTX_PUSH(&worker->pool, worker->accesses) = (ptx_access){begin, end, kind, before_wait};
+  *PTX_PUSH(&worker->pool, worker->accesses) =
+      (ptx_access){begin, end, kind, before_wait, warp->current->is_read_only};
 }
 
 static _Noreturn void refuse(const ptx_warp *warp, unsigned lane, uint64_t address, ptx_request request,
@@ -234,7 +235,7 @@ ptx_block *ptx_block_holding(const ptx_worker *worker, const uint8_t *pointer) {
 }
 
 static int access_class(const ptx_access *access) {
-  return (int)access->kind * 2 + access->before_wait;
+  return (int)access->kind * 4 + access->is_invariant * 2 + access->before_wait;
 }
 
 static int compare_accesses(const void *left, const void *right) {
