@@ -17,5 +17,3 @@ typedef struct {
   int64_t *values;
   size_t count;
 } xrt_pb_numbers;
-
-bool xrt_pb_collect(pb_istream_t *input, pb_ostream_t *output, const pb_field_t *field);

@@ -3,6 +3,8 @@
 #include <pb_common.h>
 #include <pb_decode.h>
 
+#include "proto/data.pb.h" /* Each generated header declares xrt_pb_collect. */
+
 #include "runtime/decode/encode.h"
 
 /* nanopb's per-message callback has no argument for state. */
