@@ -44,7 +44,6 @@ CUresult CUDAAPI cuEventElapsedTime(float *milliseconds, CUevent start, CUevent 
   X(cuModuleGetFunction, XRT_REQUIRED)                \
   X(cuModuleGetGlobal, XRT_REQUIRED)                  \
   X(cuFuncSetAttribute, XRT_REQUIRED)                 \
-  X(cuLaunchKernel, XRT_REQUIRED)                     \
   X(cuLaunchKernelEx, XRT_REQUIRED)                   \
   X(cuLaunchHostFunc, XRT_REQUIRED)                   \
   X(cuTensorMapEncodeTiled, XRT_REQUIRED)             \

@@ -3,31 +3,30 @@
 
 #include "runtime/execute/context.h"
 
-static xrt_status launch_with_attributes(xrt_run *run, const xrt_launch *launch) {
-  CUlaunchAttribute attributes[2];
-  CUlaunchConfig config = {
-      launch->grid[0],  launch->grid[1],      launch->grid[2], launch->block[0], launch->block[1],
-      launch->block[2], launch->shared_bytes, run->stream,     attributes,       0};
+void xrt_launch_configure(const xrt_launch *launch, xrt_launch_config *out) {
+  CUlaunchConfig *config = &out->config;
+  *config = (CUlaunchConfig){launch->grid[0],      launch->grid[1],
+                             launch->grid[2],      launch->block[0],
+                             launch->block[1],     launch->block[2],
+                             launch->shared_bytes, NULL,
+                             out->attributes,      0};
   if (launch->cluster[0]) {
-    CUlaunchAttribute *cluster = &attributes[config.numAttrs++];
-    cluster->id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    CUlaunchAttribute *cluster = &out->attributes[config->numAttrs++];
+    *cluster = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
     memcpy(&cluster->value.clusterDim, launch->cluster, sizeof launch->cluster);
   }
   if (launch->overlaps_previous) {
-    CUlaunchAttribute *overlap = &attributes[config.numAttrs++];
-    overlap->id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    CUlaunchAttribute *overlap = &out->attributes[config->numAttrs++];
+    *overlap = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
     overlap->value.programmaticStreamSerializationAllowed = 1;
   }
-  return XRT_CUDA(run->cuda, run->error, cuLaunchKernelEx, &config, launch->function, launch->parameters,
-                  NULL);
 }
 
 xrt_status xrt_run_launch(xrt_run *run, const xrt_launch *launch) {
   if (run->recorder) return xrt_record_launch(run, launch);
-  if (launch->cluster[0] || launch->overlaps_previous) return launch_with_attributes(run, launch);
-  return XRT_CUDA(run->cuda, run->error, cuLaunchKernel, launch->function, launch->grid[0], launch->grid[1],
-                  launch->grid[2], launch->block[0], launch->block[1], launch->block[2], launch->shared_bytes,
-                  run->stream, launch->parameters, NULL);
+  xrt_launch_config config;
+  xrt_launch_configure(launch, &config);
+  return xrt_launch_on_stream(run, launch, &config);
 }
 
 xrt_status xrt_run_builtin(xrt_run *run, CUfunction function, unsigned blocks, unsigned threads,

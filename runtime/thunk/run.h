@@ -69,6 +69,22 @@ typedef struct {
 } xrt_launch;
 
 xrt_status xrt_run_launch(xrt_run *run, const xrt_launch *launch);
+
+/* The halves of xrt_run_launch while nothing is recorded, for a thunk that does the first only once. */
+typedef struct {
+  CUlaunchConfig config;
+  CUlaunchAttribute attributes[2];
+} xrt_launch_config;
+
+void xrt_launch_configure(const xrt_launch *launch, xrt_launch_config *out);
+
+static inline xrt_status xrt_launch_on_stream(xrt_run *run, const xrt_launch *launch,
+                                              xrt_launch_config *prepared) {
+  prepared->config.hStream = run->stream;
+  return XRT_CUDA(run->cuda, run->error, cuLaunchKernelEx, &prepared->config, launch->function,
+                  launch->parameters, NULL);
+}
+
 /* Launches one of xrt's kernels, which take a single struct. */
 xrt_status xrt_run_builtin(xrt_run *run, CUfunction function, unsigned blocks, unsigned threads,
                            const void *argument, size_t size);

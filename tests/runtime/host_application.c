@@ -81,7 +81,7 @@ static void channels(void **state) {
 }
 
 static uint64_t launches(void) {
-  return xrt_emulator_calls("cuLaunchKernel") + xrt_emulator_calls("cuGraphLaunch");
+  return xrt_emulator_calls("cuLaunchKernelEx") + xrt_emulator_calls("cuGraphLaunch");
 }
 
 static bool count_up(void *user, const xrt_callback_call *call, xrt_error *error) {

@@ -4,8 +4,7 @@
 #include "tests/runtime/request.h"
 
 static uint64_t launches(void) {
-  return xrt_emulator_calls("cuLaunchKernel") + xrt_emulator_calls("cuLaunchKernelEx") +
-         xrt_emulator_calls("cuGraphLaunch");
+  return xrt_emulator_calls("cuLaunchKernelEx") + xrt_emulator_calls("cuGraphLaunch");
 }
 
 static void wrong_buffers_are_refused_before_any_launch(void **state) {

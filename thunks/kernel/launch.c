@@ -3,6 +3,7 @@
 
 typedef struct {
   xrt_launch launch;
+  xrt_launch_config config;
   uint8_t *values;
   CUdeviceptr *mapped; /* The address that each tensor map was last made for. */
 } launch_state;
@@ -51,6 +52,7 @@ xrt_status xrt_kernel_prepare(xrt_preparer *preparer, const xrt_thunk *thunk, co
   state->launch.function = (CUfunction)loaded;
   state->launch.parameters = parameters;
   state->launch.values = (xrt_bytes){state->values, kernel->value_bytes};
+  xrt_launch_configure(&state->launch, &state->config);
   return XRT_OK;
 }
 
@@ -78,6 +80,6 @@ xrt_status xrt_kernel_enqueue(xrt_run *run, const xrt_thunk *thunk) {
     CUdeviceptr address = bases[patch->slice.allocation] + patch->slice.offset;
     memcpy(values + patch->at, &address, sizeof address);
   }
-  if (kernel->map_count | kernel->zeroed_count) return enqueue_extras(run, kernel, state);
-  return xrt_run_launch(run, &state->launch);
+  if (kernel->map_count || kernel->zeroed_count || run->recorder) return enqueue_extras(run, kernel, state);
+  return xrt_launch_on_stream(run, &state->launch, &state->config);
 }

@@ -1,7 +1,7 @@
 #include "tools/bench/measurement.h"
 
 #include <math.h>
-#include <stdlib.h>
+#include <stddef.h>
 
 #include "tools/base/pool.h"
 #include "tools/base/process.h"
@@ -25,16 +25,29 @@ static size_t at_most(size_t count, size_t limit) {
   return count < limit ? count : limit;
 }
 
-static int compare_times(const void *left, const void *right) {
-  uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-  return (a > b) - (a < b);
+/* The time that sorting would put at this place. Selection keeps the benchmark's own work out of a profile,
+ * where a sort costs as much as the requests. */
+static double ranked_us(uint64_t *times, size_t count, size_t place) {
+  ptrdiff_t low = 0, high = (ptrdiff_t)count - 1, wanted = (ptrdiff_t)place;
+  while (low < high) {
+    uint64_t pivot = times[wanted];
+    ptrdiff_t left = low, right = high;
+    while (left <= right) {
+      while (times[left] < pivot) left++;
+      while (times[right] > pivot) right--;
+      if (left > right) break;
+      uint64_t moved = times[left];
+      times[left++] = times[right];
+      times[right--] = moved;
+    }
+    if (right < wanted) low = left;
+    if (wanted < left) high = right;
+  }
+  return (double)times[place] / 1e3;
 }
 
-/* Sorts the times. */
 static double median_us(uint64_t *times, size_t count) {
-  qsort(times, count, sizeof *times, compare_times);
-  uint64_t middle_two = times[(count - 1) / 2] + times[count / 2];
-  return (double)middle_two / 2e3;
+  return ranked_us(times, count, (count - 1) / 2);
 }
 
 static bool time_call(const buffer_set *set, uint64_t *out_enqueue_ns, uint64_t *out_total_ns) {
@@ -59,10 +72,14 @@ static bool time_calls(rotation *buffers, measurement *result) {
   result->counts.host_waits -= before.host_waits;
   result->enqueue_us = median_us(enqueue, calls);
   result->median_us = median_us(total, calls);
-  result->min_us = (double)total[0] / 1e3;
-  size_t p99_index = (calls * 99 - 1) / 100;
-  result->p99_us = (double)total[p99_index] / 1e3;
-  for (size_t i = 0; i < calls; i++) result->mean_us += (double)total[i] / 1e3 / (double)calls;
+  result->p99_us = ranked_us(total, calls, (calls * 99 - 1) / 100);
+  uint64_t least = UINT64_MAX, sum = 0;
+  for (size_t i = 0; i < calls; i++) {
+    if (total[i] < least) least = total[i];
+    sum += total[i];
+  }
+  result->min_us = (double)least / 1e3;
+  result->mean_us = (double)sum / 1e3 / (double)calls;
   return true;
 }
 
