@@ -21,7 +21,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: test-export test-install models test-pretrained setup-pretrained
 .PHONY: build setup demo test sanitize coverage lint gpu-bundle gpu-rehearsal corpus schema-changes \
         presets differential abi abi-record build-for-abi fuzz clean help setup-test setup-lint setup-fuzz setup-jax \
-        bench xla-reference setup-bench
+        bench bench-server xla-reference setup-bench
 
 build: ## Build into build/, installing nothing
 	cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
@@ -99,6 +99,9 @@ bench: setup-bench ## Measure host costs beside XLA's, and rewrite docs/performa
 	cmake --build build-bench --parallel $(JOBS) --target emulator bench_xla bench_xrt
 	$(MAKE) corpus BUILD=build-bench ARGS="add mlp transformer_decode chain_100 chain_1000"
 	XRT_BUILD_DIR=build-bench .deps/bench/bin/python -m tests.bench.run .deps/jax-$(JAX) build-bench/corpus/$(JAX)
+
+bench-server: setup-bench setup-jax build ## Measure xrt-serve under wrk, beside a Python server around JAX
+	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.server.benchmark $(ARGS)
 
 xla-reference: setup-jax build ## Check the emulator by running XLA's own runtime on it (ARGS name cases)
 	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.driver.xla_reference $(or $(ARGS),tests/fixtures/$(JAX))

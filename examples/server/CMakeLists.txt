@@ -13,4 +13,5 @@ target_link_libraries(xrt_server PUBLIC PkgConfig::XRT_SERVER Threads::Threads m
 add_executable(xrt_serve main.c)
 set_target_properties(xrt_serve PROPERTIES OUTPUT_NAME xrt-serve)
 target_link_libraries(xrt_serve PRIVATE xrt_server xrt)
+target_link_options(xrt_serve PRIVATE LINKER:--export-dynamic-symbol=XlaCustomCallStatus*)
 install(TARGETS xrt_serve)

@@ -32,7 +32,8 @@ static bool make_room(body *self, size_t size, failure *why) {
   if (size > self->expected - self->size) return fail_for_size(self, why);
   if (size <= self->capacity - self->size) return true;
   size_t capacity = MIN(self->expected, 2 * (self->size + size)), growth = capacity - self->capacity;
-  bool is_allowed = (totals.buffered_bytes += growth) <= self->options->max_buffered_bytes;
+  bool is_allowed =
+      atomic_fetch_add(&totals.buffered_bytes, growth) + growth <= self->options->max_buffered_bytes;
   char *data = is_allowed ? realloc(self->data, capacity) : NULL;
   if (!data) {
     totals.buffered_bytes -= growth;

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <xrt.h>
 
-#define PRINTF(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+#define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 enum {
   HTTP_OK = 200,

@@ -11,16 +11,14 @@
 #include <xrt_calls.h>
 
 #include "clock.h"
+#include "handlers.h"
 #include "http.h"
 #include "listener.h"
 #include "watchdog.h"
 
 static bool open_platform(platform *self, failure *why) {
   const settings *options = self->options;
-  TRY_XRT(why, xrt_registry_create, &self->registry);
-  for (size_t i = 0; i < options->handlers.count; i++) {
-    TRY_XRT(why, xrt_registry_add_library, self->registry, options->handlers.words[i]);
-  }
+  if (!handlers_load(&options->handlers, &self->registry, why)) return false;
   xrt_device_options device_options = {
       .struct_size = sizeof device_options, .backend = options->backend, .ordinal = (int32_t)options->gpu};
   TRY_XRT(why, xrt_device_open, &device_options, &self->device);
@@ -34,44 +32,56 @@ static bool open_platform(platform *self, failure *why) {
   return true;
 }
 
-static sigset_t signal_set(const int *numbers) {
+static atomic_bool is_serving;
+static atomic_int stop_signals;
+
+/* The first signal lets the requests finish. While the models load, or at a second one, nothing is waited
+ * for. */
+static void on_stop_signal(int number) {
+  if (!is_serving || stop_signals++) _exit(128 + number);
+}
+
+static sigset_t only_hangup(void) {
   sigset_t set;
   sigemptyset(&set);
-  while (*numbers) sigaddset(&set, *numbers++);
+  sigaddset(&set, SIGHUP);
   return set;
+}
+
+/* Call it before any library starts a thread, so that SIGHUP arrives only where it is waited for. */
+static void take_signals(void) {
+  sigset_t hangup = only_hangup();
+  pthread_sigmask(SIG_BLOCK, &hangup, NULL);
+  struct sigaction stop = {.sa_handler = on_stop_signal, .sa_flags = SA_RESTART};
+  sigaction(SIGTERM, &stop, NULL);
+  sigaction(SIGINT, &stop, NULL);
+  sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
 
 /* A load can take minutes, so it has a thread of its own. */
 static void *reload_on_hangup(void *server) {
   http_server *http = server;
-  sigset_t hangup = signal_set((int[]){SIGHUP, 0});
+  sigset_t hangup = only_hangup();
   for (int number; sigwait(&hangup, &number) == 0 && !http->is_draining;) repository_reload(http->models);
   return NULL;
 }
 
-/* Returns whether a signal to stop came meanwhile. */
-static bool watch_clients(int64_t duration) {
-  sigset_t stops = signal_set((int[]){SIGTERM, SIGINT, 0});
-  struct timespec timeout = clock_timespec(duration);
-  bool is_signalled = sigtimedwait(&stops, NULL, &timeout) > 0;
+static void watch_clients(int64_t duration) {
+  struct timespec pause = clock_timespec(duration);
+  (void)nanosleep(&pause, NULL);
   watchdog_check();
-  return is_signalled;
 }
 
 static void stop(http_server *http) {
   http_drain(http);
   repository_hurry(http->models);
   log_line("stopping once the accepted requests are answered");
-  while (!http_is_idle()) {
-    if (watch_clients(10 * MILLISECOND)) {
-      log_line("stopping at once");
-      _exit(EXIT_FAILURE);
-    }
-  }
+  while (!http_is_idle()) watch_clients(10 * MILLISECOND);
   http_stop(http);
 }
 
 static bool serve(http_server *http, const char *url, failure *why) {
+  is_serving = true;
   if (!http_start(http, why)) return false;
   pthread_t reloader;
   if (pthread_create(&reloader, NULL, reload_on_hangup, http) != 0) {
@@ -80,7 +90,7 @@ static bool serve(http_server *http, const char *url, failure *why) {
   }
   (void)printf("listening on %s\n", url);
   (void)fflush(stdout);
-  while (!watch_clients(100 * MILLISECOND)) continue;
+  while (!stop_signals) watch_clients(100 * MILLISECOND);
   stop(http);
   pthread_kill(reloader, SIGHUP);
   pthread_join(reloader, NULL);
@@ -90,9 +100,7 @@ static bool serve(http_server *http, const char *url, failure *why) {
 int main(int count, char **words) {
   settings options;
   settings_parse(count, words, &options);
-  /* Before any library starts a thread, so that signals arrive only where they are waited for. */
-  sigset_t blocked = signal_set((int[]){SIGTERM, SIGINT, SIGHUP, SIGPIPE, 0});
-  pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+  take_signals();
 
   failure why;
   listener address;

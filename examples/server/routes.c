@@ -55,7 +55,11 @@ static bool model_infer(const exchange *e) {
                      response_from_request(e->response, &work, e->why);
   request_release(&work);
   code_counts_add(&e->endpoint->metrics->requests, is_answered ? HTTP_OK : e->why->code);
-  if (is_answered) histogram_add(&e->endpoint->metrics->request_time, clock_now() - start);
+  if (is_answered) {
+    histogram_add(&e->endpoint->metrics->request_time, clock_now() - start);
+  } else if (e->why->code == HTTP_INTERNAL_ERROR) {
+    log_line("a request to \"%s\" failed: %s", e->name, e->why->message);
+  }
   return is_answered;
 }
 

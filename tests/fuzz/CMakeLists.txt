@@ -3,7 +3,7 @@
 
 option(XRT_FUZZ "Link the fuzz targets with libFuzzer" OFF)
 
-if(NOT TARGET xrt_command)
+if(NOT TARGET xrt_command OR NOT TARGET xrt_server)
   return()
 endif()
 
@@ -31,3 +31,4 @@ foreach(source IN LISTS targets)
   endif()
   add_dependencies(fuzzers fuzz_${name})
 endforeach()
+target_link_libraries(fuzz_request PRIVATE xrt_server)

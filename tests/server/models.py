@@ -45,7 +45,7 @@ Builder = Callable[[Function], None]
 def write_model(path: Path, batch_sizes: Sequence[int] = BATCH_SIZES, **builders: Builder) -> Path:
     """`path` is a link to a new folder, so that a model can be replaced in one step."""
     folder = Path(tempfile.mkdtemp(dir=path.parent))
-    functions = []
+    functions: list[Any] = []
     for name, build in builders.items():
         variants = []
         for size in batch_sizes:
@@ -78,6 +78,10 @@ def echo(*shapes: str) -> Builder:
             f.program.add(copy(f.input(f"x{index}", shape), f.output(f"y{index}", shape)))
 
     return build
+
+
+def zeros(size: int) -> Builder:
+    return lambda f: f.program.add(thunk("memzero", dest_buffer=f.output("y", f"u8[{size}]")))
 
 
 def layouts(f: Function) -> None:
@@ -122,7 +126,7 @@ def spin(f: Function) -> None:
     loads = (f"ld.global.b32 %r3, [%p0+{4 * row}];\nor.b32 %r2, %r2, %r3;\n" for row in range(f.batch_size))
     code = f"mov.b32 %r2, 0;\n{''.join(loads)}shr.u32 %r2, %r2, 31;\nst.global.b8 [%p1], %r2;"
     condition = kernel(code, [x, is_negative], [is_negative])
-    sequences = {"condition_thunk_sequence": [condition], "body_thunk_sequence": [copy(x, y)]}
+    sequences: Any = {"condition_thunk_sequence": [condition], "body_thunk_sequence": [copy(x, y)]}
     f.program.add(thunk("while", condition_result_buffer_index=is_negative, **sequences), copy(x, y))
 
 

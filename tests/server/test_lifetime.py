@@ -15,16 +15,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.server import models
-from tests.server.harness import Reply, Server, wait_until
+from tests.server.harness import PATIENCE, Reply, Server, wait_until
 from tests.server.models import integers, write_model
 
 REQUEST = integers(x=[[10, 20]])
 BODY = json.dumps(REQUEST).encode()
+NO_INPUTS = b'{"inputs": [], "parameters": {"binary_data_output": true}}'
 
 
-def head(length=None, more=""):
-    text = f"POST /v2/models/m/infer HTTP/1.1\r\nHost: test\r\nContent-Length: {length or len(BODY)}\r\n{more}\r\n"
-    return text.encode()
+def head(length=None, more="", model="m"):
+    headers = f"Host: test\r\nContent-Length: {length or len(BODY)}\r\n{more}"
+    return f"POST /v2/models/{model}/infer HTTP/1.1\r\n{headers}\r\n".encode()
 
 
 def is_closed(connection):
@@ -67,29 +68,27 @@ def test_all_bodies_together_are_limited(model):
 
 
 def test_connections_are_limited(model):
-    with Server(model, "--max-connections", 1) as server:
-        with server.open_socket(head() + BODY) as only:
-            assert Reply.read_from(only).data == [11, 21]
-            assert is_closed(server.open_socket())
-            only.sendall(head() + BODY)
-            assert Reply.read_from(only).data == [11, 21]
+    with Server(model, "--max-connections", 1) as server, server.open_socket(head() + BODY) as only:
+        assert Reply.read_from(only).data == [11, 21]
+        assert is_closed(server.open_socket())
+        only.sendall(head() + BODY)
+        assert Reply.read_from(only).data == [11, 21]
 
 
 def trickle(server, first_bytes):
     """Sends a byte now and then, until the server hangs up."""
-    with server.open_socket(first_bytes) as connection, pytest.raises(ConnectionError):  # noqa: PT012
+    with server.open_socket(first_bytes) as connection, pytest.raises(ConnectionError):
         for _ in range(3000):
             connection.sendall(b"1")
             time.sleep(0.02)
 
 
 def test_slow_clients_are_cut_off_but_a_slow_model_is_not(model, tmp_path):
-    large = write_model(tmp_path / "large", [0], main=lambda f: f.output("y", "u8[20000000]") and None)
-    body = b'{"inputs": [], "parameters": {"binary_data_output": true}}'
+    large = write_model(tmp_path / "large", [0], main=models.zeros(20 << 20))
     options = ("--client-timeout-ms", 500, "--max-delay-us", 1_000_000, "--contexts", 1)
     with Server(model, large, *options) as server, ThreadPoolExecutor(4) as pool:
         silent = server.open_socket()
-        with server.open_socket(head(len(body)).replace(b"/m/", b"/large/") + body):  # Never reads.
+        with server.open_socket(head(len(NO_INPUTS), model="large") + NO_INPUTS):  # Never reads.
             slow = [pool.submit(trickle, server, start) for start in (b"GET / HTTP/1.1\r\nA: ", head(99999))]
             assert server.infer("m", REQUEST).data == [11, 21]
             assert [client.result() for client in slow] == [None, None]
@@ -128,6 +127,17 @@ def test_a_failed_reload_keeps_the_old_model(model):
         assert server.infer("m", REQUEST).data == [11, 21]
 
 
+def test_a_model_that_does_not_fit_twice_is_reloaded_by_unloading_it(tmp_path):
+    model = write_model(tmp_path / "m", [0], main=models.zeros(3 << 20))
+    with Server(model, "--allow-control", environment={"XRT_EMULATOR_MEMORY_MB": "10"}) as server:
+        for _ in range(3):
+            status, message = server.control("m", "load").error
+            assert status == 503
+            assert "XRT_OUT_OF_MEMORY" in message
+            assert server.infer("m", NO_INPUTS).body.endswith(bytes(3 << 20))
+            assert [server.control("m", action).status for action in ("unload", "load")] == [200, 200]
+
+
 def test_only_a_signal_reloads_unless_control_is_allowed(model):
     with Server(model) as server:
         write_model(model, main=models.add(2))
@@ -152,11 +162,11 @@ def test_a_stop_finishes_what_was_accepted_and_refuses_the_rest(model):
 
 
 def test_a_second_signal_stops_at_once(model):
-    with Server(model, exit_status=1) as server, server.open_socket(head()):
+    with Server(model, exit_status=128 + signal.SIGINT) as server, server.open_socket(head()):
         wait_until(lambda: server.metric("xrt_active_requests") == 2)
         server.begin_to_stop()
         server.process.send_signal(signal.SIGINT)
-        wait_until(lambda: "stopping at once" in server.log)
+        server.process.wait(PATIENCE)
 
 
 def test_a_lost_device_fails_the_probes(tmp_path):
@@ -199,7 +209,7 @@ def misbehave_until(server, is_over):
         for _ in range(8):
             stalled.enter_context(server.open_socket(head() + BODY[:9]))
         while not is_over.wait(0.01):
-            with server.open_socket(head().replace(b"/m/", b"/other/") + BODY) as connection:
+            with server.open_socket(head(model="other") + BODY) as connection:
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, bytes([1, *[0] * 7]))
 
 

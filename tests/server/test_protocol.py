@@ -10,11 +10,13 @@ import pytest
 import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
+from tests.ffi.calls import PLAIN, call
 from tests.model.models import MODELS, classify, rows
 from tests.server import models
 from tests.server.harness import Server, refusal
 from tests.server.models import integers, write_model
 from tests.support.cases import fixture
+from tests.support.encode import Executable
 from tests.support.tensors import assert_close
 
 TYPES = {
@@ -337,6 +339,18 @@ def test_a_bad_command_line_is_explained(words, status, message):
     found_status, log = refusal(*words)
     assert found_status == status
     assert message in log
+
+
+def test_handlers_are_loaded_and_tokens_are_hidden(tmp_path):
+    program = Executable()
+    program.input("token[]")
+    x, y = program.input("u8[2]"), program.output("u8[2]")
+    program.add(call("xla_ffi_python_gpu_callback", [x], [y], index=np.uint64(10)))
+    model = program.write(tmp_path / "m.xla")
+    with Server(model, "--ffi", f"{PLAIN}:callback=add_index", "--host", "127.0.0.2") as server:
+        assert server.host == "127.0.0.2"
+        (entry,) = server.get("/v2/models/m").json["inputs"]
+        assert server.infer("m", {"inputs": [entry | {"data": [1, 1]}]}).data == [11, 12]
 
 
 def test_a_taken_port_is_reported(server):
