@@ -11,7 +11,10 @@ xrt_status xrt_buffer_sets_open(xrt_context *context, xrt_error *error) {
   sets->limit = context->options.max_buffer_sets ? context->options.max_buffer_sets : DEFAULT_SET_LIMIT;
   sets->candidate = XRT_NEW(&context->scope.arena, xrt_buffer, context->program->tensor_count);
   sets->ranges = XRT_NEW(&context->scope.arena, xrt_range, context->program->info.output_count + 1);
-  return sets->candidate && sets->ranges ? XRT_OK : xrt_fail_memory(error);
+  sets->capture_count =
+      context->program->traits & XRT_THUNK_CAPTURED_ONCE ? context->program->thunk_count : 0;
+  sets->captures = XRT_NEW(&context->scope.arena, CUgraph, sets->capture_count);
+  return sets->candidate && sets->ranges && sets->captures ? XRT_OK : xrt_fail_memory(error);
 }
 
 static uint64_t hash_of(const xrt_buffer *buffers, size_t count) {
@@ -166,5 +169,10 @@ void xrt_run_drop_graphs(xrt_run *run) {
   for (size_t i = 0; i < context->sets.count; i++) {
     xrt_graphs_destroy(&context->sets.slots[i]->graphs, context->scope.cuda);
     context->sets.slots[i]->is_ready = false;
+  }
+  CUgraph *captures = context->sets.captures;
+  for (size_t i = 0; captures && i < context->sets.capture_count; i++) {
+    if (captures[i]) (void)context->scope.cuda->cuGraphDestroy(captures[i]);
+    captures[i] = NULL;
   }
 }

@@ -29,6 +29,9 @@ typedef struct {
   size_t miss_count;
   xrt_buffer *candidate;
   xrt_range *ranges;
+
+  CUgraph *captures; /* Those that all sets share, by thunk. */
+  size_t capture_count;
 } xrt_buffer_sets;
 
 xrt_status xrt_buffer_sets_open(xrt_context *context, xrt_error *error);

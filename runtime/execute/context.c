@@ -103,7 +103,8 @@ xrt_graph_settings xrt_context_graph_settings(xrt_context *context) {
                               .allows_overlap = context->tier != XRT_TIER_NO_OVERLAP,
                               .skips_single = context->executable->options.mode == XRT_MODE_AUTO,
                               .context = context->scope.device->context,
-                              .statistics = &context->statistics};
+                              .statistics = &context->statistics,
+                              .captures = context->sets.captures};
 }
 
 xrt_status xrt_context_step_down(xrt_context *context, xrt_tier tier, const char *why, xrt_error *error) {

@@ -162,8 +162,12 @@ static xrt_status place_child(xrt_run *run, CUgraph child) {
 
 /* A library's nodes are opaque, so as a child graph they can at least be replaced together. */
 xrt_status xrt_record_capture(xrt_run *run, const xrt_thunk *thunk) {
+  CUgraph *kept =
+      thunk->traits & XRT_THUNK_CAPTURED_ONCE ? &run->recorder->settings->captures[thunk->index] : NULL;
+  if (kept && *kept) return place_child(run, *kept);
   CUgraph child = NULL;
   xrt_status status = capture(run, thunk, &child);
+  if (status == XRT_OK && kept) return place_child(run, *kept = child);
   if (status == XRT_OK) status = place_child(run, child);
   if (child) (void)run->cuda->cuGraphDestroy(child);
   return status;

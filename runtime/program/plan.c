@@ -10,6 +10,7 @@ typedef struct {
   xrt_obstacle graph, body;
   xrt_obstacle outer_loop; /* A thunk that reads the iteration of a loop outside this one. */
   uint32_t loop_reach;
+  bool uses_tensor;
 } limits;
 
 typedef struct {
@@ -24,12 +25,22 @@ static void keep_first(xrt_obstacle *kept, xrt_obstacle other) {
   if (!kept->reason) *kept = other;
 }
 
-static void find_limits(const xrt_thunk *thunk, bool has_conditional_nodes, limits *all) {
+static bool uses_tensor(const xrt_program *program, const xrt_thunk *thunk) {
+  for (size_t i = 0; i < thunk->use_count; i++) {
+    xrt_allocation_kind kind = program->allocations[thunk->uses[i].slice.allocation].kind;
+    if (kind == XRT_ALLOCATION_INPUT || kind == XRT_ALLOCATION_OUTPUT) return true;
+  }
+  return false;
+}
+
+static void find_limits(const xrt_program *program, const xrt_thunk *thunk, bool has_conditional_nodes,
+                        limits *all) {
   limits *own = &all[thunk->index];
   *own = (limits){{thunk, thunk->graph_reason},
                   {thunk, thunk->body_reason},
                   {thunk, "takes a slice that moves with a loop which the host drives"},
-                  thunk->loop_reach};
+                  thunk->loop_reach,
+                  uses_tensor(program, thunk)};
   if (thunk->traits & XRT_THUNK_PER_LAUNCH) {
     keep_first(&own->body, (xrt_obstacle){thunk, "needs new values each time that it runs"});
   }
@@ -39,6 +50,7 @@ static void find_limits(const xrt_thunk *thunk, bool has_conditional_nodes, limi
       const limits *child = &all[thunk->children[i].thunks[j]->index];
       keep_first(&own->graph, thunk->traits & XRT_THUNK_CONTROL ? child->body : child->graph);
       keep_first(&own->body, child->body);
+      own->uses_tensor |= child->uses_tensor;
       if (child->loop_reach > own->loop_reach + own_loops) {
         own->loop_reach = child->loop_reach - own_loops;
         own->outer_loop = child->outer_loop;
@@ -47,6 +59,10 @@ static void find_limits(const xrt_thunk *thunk, bool has_conditional_nodes, limi
   }
   if (thunk->traits & XRT_THUNK_CONTROL && !has_conditional_nodes) {
     keep_first(&own->graph, (xrt_obstacle){thunk, "needs conditional nodes"});
+  }
+  if (thunk->traits & XRT_THUNK_CAPTURED_ONCE && own->uses_tensor) {
+    keep_first(&own->graph,
+               (xrt_obstacle){thunk, "gives NCCL an input or output, which can move on one rank alone"});
   }
   keep_first(&own->body, own->graph);
 }
@@ -129,7 +145,7 @@ xrt_status xrt_plan_make(const xrt_program *program, bool has_conditional_nodes,
   if (!p.limits) return xrt_fail_memory(error);
   /* Children have higher numbers than their parent. */
   for (size_t i = program->thunk_count; i-- > 0;)
-    find_limits(program->thunks[i], has_conditional_nodes, p.limits);
+    find_limits(program, program->thunks[i], has_conditional_nodes, p.limits);
   xrt_status status = schedule_sequence(&p, &program->root, false);
   free(p.limits);
   return status;

@@ -58,6 +58,9 @@ typedef enum {
   XRT_THUNK_OWN_STREAM = 1 << 7,
   /* A control thunk that waits for a predicate when the host drives it. */
   XRT_THUNK_PREDICATED = 1 << 8,
+  /* Every rank must launch it from the same capture, though their buffers move at different times. So a
+   * context captures it once, or keeps it out of graphs if it uses an input or an output. */
+  XRT_THUNK_CAPTURED_ONCE = 1 << 9,
 } xrt_thunk_trait;
 
 typedef struct {

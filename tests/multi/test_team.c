@@ -39,7 +39,14 @@ static void consecutive_requests(void **state) {
   ranks_close(&opened);
 }
 
-/* With room for one graph, each new set of buffers is captured again, and on one rank alone. */
+static void move_output(ranks *opened, uint32_t rank) {
+  xrt_buffer old = opened->output_buffers[rank][0];
+  MUST(xrt_buffer_allocate, opened->devices[rank], XRT_MEMORY_DEVICE, old.size,
+       &opened->output_buffers[rank][0]);
+  xrt_buffer_free(opened->devices[rank], old);
+}
+
+/* With room for one graph, each new set of buffers updates it, and on one rank alone. */
 static void moving_buffers(void **state) {
   const scenario *given = *state;
   ranks opened;
@@ -49,12 +56,34 @@ static void moving_buffers(void **state) {
   xrt_team *team = NULL;
   MUST(xrt_team_create, opened.devices, opened.count, opened.program, &options, &one_set, &team);
   for (uint32_t rank = 0; rank < opened.count; rank++) {
-    xrt_buffer old = opened.output_buffers[rank][0];
-    MUST(xrt_buffer_allocate, opened.devices[rank], XRT_MEMORY_DEVICE, old.size,
-         &opened.output_buffers[rank][0]);
-    xrt_buffer_free(opened.devices[rank], old);
+    move_output(&opened, rank);
     assert_runs(&opened, team, (float)(1 << rank));
   }
+  xrt_team_destroy(team);
+  ranks_close(&opened);
+}
+
+/* The emulator's NCCL refuses ranks that launch different captures, and no abort ends while one is kept. */
+static void new_graphs_on_one_rank_reuse_its_captures(void **state) {
+  (void)state;
+  ranks opened;
+  ranks_open("0.10.2/transformer_tensor_parallel", &opened);
+  xrt_team *team = make_team(&opened, XRT_MODE_GRAPH);
+  xrt_context *first = xrt_team_get_context(team, 0);
+  const xrt_team_request *own = &opened.requests[0];
+  float results[2][2 * 32 * 96];
+  for (size_t i = 0; i < 2; i++) {
+    move_output(&opened, 0);
+    MUST(xrt_context_bind, first, own->inputs, own->input_count, own->outputs, own->output_count);
+    MUST(xrt_team_execute, team, opened.requests, opened.count);
+    MUST(xrt_team_wait, team, PATIENT_MS);
+    MUST(xrt_buffer_read, opened.devices[0], own->outputs[0], results[i], sizeof results[i], own->stream);
+  }
+  assert_memory_equal(results[0], results[1], sizeof results[0]);
+  assert_int_equal(xrt_context_get_statistics(first)->graph_builds,
+                   2 * xrt_context_get_statistics(xrt_team_get_context(team, 1))->graph_builds);
+  MUST(rank_execute, &opened, 0, first);
+  MUST_FAIL(XRT_TIMEOUT, "(collective_permute ", xrt_wait, first, IMPATIENT_MS);
   xrt_team_destroy(team);
   ranks_close(&opened);
 }
@@ -142,7 +171,7 @@ const char *__tsan_default_suppressions(void) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      SCENARIO(consecutive_requests, "0.9.2/reduce_scatter", NULL),
+      SCENARIO(consecutive_requests, "0.10.2/all_reduce", NULL),
       SCENARIO(consecutive_requests, "0.11.2/peer_all_reduce", NULL),
       SCENARIO(consecutive_requests, "0.12.1/peer_all_reduce", NULL),
       IN_MODE(moving_buffers, "0.10.2/all_reduce", GRAPH, NULL),
@@ -151,6 +180,7 @@ int main(void) {
       SCENARIO(late_rank, "0.10.2/all_reduce", "thunk 2 (all_reduce "),
       SCENARIO(late_rank, "0.11.2/peer_all_reduce", "(collective_kernel "),
       SCENARIO(late_rank, "0.12.1/peer_all_reduce", "(collective_kernel "),
+      cmocka_unit_test(new_graphs_on_one_rank_reuse_its_captures),
       cmocka_unit_test(refused_buffers_leave_the_ranks_in_step),
       cmocka_unit_test(ranks_that_never_come),
       cmocka_unit_test(shardings_are_described),

@@ -75,13 +75,13 @@ xrt_status xrt_collective_prepare(xrt_preparer *preparer, const xrt_thunk *thunk
                                   void **out_state);
 xrt_status xrt_collective_enqueue(xrt_run *run, const xrt_thunk *thunk);
 
-#define XRT_COLLECTIVE_KIND(kind, decoder)                                     \
-  const xrt_thunk_kind xrt_##kind##_thunk = {                                  \
-      .name = #kind,                                                           \
-      .traits = XRT_THUNK_CAPTURED | XRT_THUNK_ORDERED | XRT_THUNK_OWN_STREAM, \
-      .decode = (decoder),                                                     \
-      .load = xrt_collective_load,                                             \
-      .prepare = xrt_collective_prepare,                                       \
+#define XRT_COLLECTIVE_KIND(kind, decoder)                                                               \
+  const xrt_thunk_kind xrt_##kind##_thunk = {                                                            \
+      .name = #kind,                                                                                     \
+      .traits = XRT_THUNK_CAPTURED | XRT_THUNK_CAPTURED_ONCE | XRT_THUNK_ORDERED | XRT_THUNK_OWN_STREAM, \
+      .decode = (decoder),                                                                               \
+      .load = xrt_collective_load,                                                                       \
+      .prepare = xrt_collective_prepare,                                                                 \
       .enqueue = xrt_collective_enqueue}
 
 /* Takes the collective's turn after the one before it, and records on the device that it has begun. */

@@ -131,16 +131,19 @@ ncclResult_t call_check(const call *one) {
 }
 
 static void describe(const call_signature *signature, char *text, size_t size) {
+  char origin[48] = "";
+  if (signature->capture)
+    snprintf(origin, sizeof origin, " in a graph, from capture %" PRIu64, signature->capture);
   snprintf(text, size, "%s(%" PRIu64 " %s, reduction %d, root %d)%s", kinds[signature->kind].name,
            signature->count, element_name(element_from_nccl(signature->type)), signature->reduction,
-           signature->root, signature->is_captured ? " in a graph" : "");
+           signature->root, origin);
 }
 
 bool call_matches(const call *one, int peer, const call_signature *theirs) {
   call_signature expected = one->signature;
   if (expected.kind == CALL_RECEIVE) expected.kind = CALL_SEND;
   if (memcmp(&expected, theirs, sizeof expected) == 0) return true;
-  char own_text[128], peer_text[128];
+  char own_text[192], peer_text[192];
   describe(&one->signature, own_text, sizeof own_text);
   describe(theirs, peer_text, sizeof peer_text);
   return emu_fail(false, "mismatched calls: rank %d runs %s, but rank %d runs %s", one->comm->rank, own_text,

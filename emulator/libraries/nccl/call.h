@@ -21,7 +21,7 @@ typedef enum {
 typedef struct {
   uint64_t count;
   int32_t kind, type, reduction, root;
-  uint64_t is_captured;
+  uint64_t capture; /* 0 outside a graph. Captured collectives count from 1, and a captured transfer has 1. */
 } call_signature;
 
 typedef struct {

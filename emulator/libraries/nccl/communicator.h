@@ -24,7 +24,7 @@ struct ncclComm {
   uint64_t parent_split, split_count;
   struct call_list *deferred; /* a non-blocking communicator's group, launched when its state is polled */
   turn *last_launch, *last_capture;
-  uint64_t capture_id;
+  uint64_t capture_id, collectives_captured;
   ncclComm_t next;
 
   /* Shared with operations, which take no lock. */

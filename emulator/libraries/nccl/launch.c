@@ -126,7 +126,9 @@ static void take_turn(launch *work, step *leader, uint64_t capture_id) {
 static void add_step(launch *work, const call *one, uint64_t capture_id) {
   step *added = &work->steps[work->count];
   *added = (step){*one, .after = -1, .leads = true};
-  added->one.signature.is_captured = work->is_captured;
+  if (work->is_captured) {
+    added->one.signature.capture = call_lane(one) == LANE_COLLECTIVE ? ++one->comm->collectives_captured : 1;
+  }
   for (size_t i = 0; i < work->count; i++) {
     if (work->steps[i].one.comm != one->comm) continue;
     added->leads = false;
