@@ -48,9 +48,13 @@ spawn() {
 
 # gives_expected CASE MODE [LAUNCHER...]
 gives_expected() {
-  local outputs=$WORK/outputs-$BASHPID.safetensors
+  local outputs=$WORK/outputs-$BASHPID.safetensors notes=$WORK/notes-$BASHPID status=0
   bundled "${@:3}" "$BUNDLE/bin/xrt" run "$1/model.xla" --inputs "$1/inputs.safetensors" --output "$outputs" \
-    --device gpu --mode "$2" &&
+    --device gpu --mode "$2" 2>"$notes" || status=$?
+  cat "$notes" >&2
+  ((status == 0)) || return $status
+  # Right answers from a fallback say nothing of the graph that was asked for.
+  ! grep 'refused a graph' "$notes" &&
     bundled compare_outputs "$outputs" "$1/expected.safetensors" "$(json_value tolerance <"$1/case.json")" &&
     rm "$outputs"
 }
