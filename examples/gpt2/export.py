@@ -100,6 +100,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     model = Gpt2(json.loads(Path(hf_hub_download(NAME, "config.json")).read_text()))
+    tokenizer = hf_hub_download(NAME, "tokenizer.json")
     stored = safetensors.numpy.load_file(hf_hub_download(NAME, "model.safetensors"))
     # attn.bias is the causal mask, not a weight.
     params = {name: value for name, value in stored.items() if not name.endswith(".attn.bias")}
@@ -122,7 +123,7 @@ def main() -> None:
     # TF32, the default, would settle a close call between two tokens differently from the reference.
     with jax.default_matmul_precision("highest"):
         xrt.export(functions, path=arguments.folder, target=arguments.target)
-    shutil.copyfile(hf_hub_download(NAME, "tokenizer.json"), arguments.folder / "tokenizer.json")
+    shutil.copyfile(tokenizer, arguments.folder / "tokenizer.json")
 
 
 if __name__ == "__main__":

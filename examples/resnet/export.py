@@ -21,7 +21,7 @@ Params = dict[str, Any]
 
 
 def fold_batch_norms(stored: Params) -> Params:
-    """Makes one kernel and one bias of each convolution and its batch norm, in the layout of cuDNN."""
+    """Makes one kernel and one bias of each convolution and its batch norm, with the channels last."""
     params = {"fc": {"kernel": stored["fc.weight"].T, "bias": stored["fc.bias"]}}
     for name in (key.removesuffix(".weight") for key, value in stored.items() if value.ndim == 4):
         norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")

@@ -62,6 +62,11 @@ def test_prints_text_and_stops_at_its_end(reference):
     assert f"added {len(expected) - len(TOKENIZER.encode(prompt))} " in result.stderr
 
 
+def test_stops_when_the_cache_is_full(reference):
+    prompt = TOKENIZER.decode(TOKENIZER.encode(LONG * 30)[:1022])
+    assert ids_of(run(prompt, 20, "--ids")) == reference(prompt, 2)
+
+
 def test_refuses_a_prompt_that_fills_the_cache():
     result = GPT2(FOLDER, " a" * 1024)
     assert result.returncode == 1
@@ -91,4 +96,4 @@ def test_tokenizes_alike():
         TOKENIZER.eos_token,
     ]
     text = "".join(random.Random(0).choices(pieces, k=20_000))
-    assert ids_of(run(text, 0, "--ids")) == TOKENIZER.encode(text)
+    assert ids_of(run(text, 0, "--ids")) == TOKENIZER.encode(text, verbose=False)
