@@ -63,7 +63,7 @@ def test_prints_text_and_stops_at_its_end(reference):
 
 
 def test_stops_when_the_cache_is_full(reference):
-    prompt = TOKENIZER.decode(TOKENIZER.encode(LONG * 30)[:1022])
+    prompt = TOKENIZER.decode(TOKENIZER.encode(LONG * 30, verbose=False)[:1022])
     assert ids_of(run(prompt, 20, "--ids")) == reference(prompt, 2)
 
 

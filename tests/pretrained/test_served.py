@@ -1,6 +1,7 @@
 """ResNet-18 and MiniLM through xrt-serve, against timm and transformers."""
 
-import time
+import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -66,20 +67,23 @@ def expected_embeddings():
     return torch.nn.functional.normalize((states * mask).sum(1) / mask.sum(1)).numpy()
 
 
-def compare(request, expected, tolerance):
-    start = time.monotonic()
-    actual = request()
-    print(f"largest difference {abs(actual - expected).max():.1e}, in {time.monotonic() - start:.1f} s")
+def cpu_seconds(server):
+    fields = Path(f"/proc/{server.process.pid}/stat").read_text().split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
+def compare(server, client, inputs, expected, tolerance):
+    before = cpu_seconds(server)
+    actual = client(server.address, inputs)
+    print(f"largest difference {abs(actual - expected).max():.1e}, {cpu_seconds(server) - before:.1f} CPU s")
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
 
 
 @pytest.mark.parametrize("count", COUNTS)
 def test_resnet(server, pictures, expected_logits, count):
-    compare(lambda: classify.logits_of(server.address, pictures[:count]), expected_logits[:count], 1e-4)
+    compare(server, classify.logits_of, pictures[:count], expected_logits[:count], 1e-4)
 
 
 @pytest.mark.parametrize("count", COUNTS)
 def test_minilm(server, expected_embeddings, count):
-    compare(
-        lambda: search.embeddings_of(server.address, SENTENCES[:count]), expected_embeddings[:count], 1e-5
-    )
+    compare(server, search.embeddings_of, SENTENCES[:count], expected_embeddings[:count], 1e-5)
