@@ -116,6 +116,11 @@ xrt_status xrt_decode_require(xrt_decoder *decoder, xrt_slice slice, uint64_t si
                        (unsigned long long)slice.size);
 }
 
+xrt_slice xrt_decode_rest_of(const xrt_decoder *decoder, xrt_slice slice) {
+  slice.size = allocation_of(decoder, slice)->size - slice.offset;
+  return slice;
+}
+
 xrt_memory xrt_decode_memory_of(const xrt_decoder *decoder, xrt_slice slice) {
   return allocation_of(decoder, slice)->memory;
 }

@@ -53,6 +53,8 @@ xrt_status xrt_decode_workspace(xrt_decoder *decoder, xrt_slice slice);
 
 /* Fails unless the slice has `size` bytes. `what` names it in the message. */
 xrt_status xrt_decode_require(xrt_decoder *decoder, xrt_slice slice, uint64_t size, const char *what);
+/* From the start of the slice to the end of its allocation. */
+xrt_slice xrt_decode_rest_of(const xrt_decoder *decoder, xrt_slice slice);
 xrt_memory xrt_decode_memory_of(const xrt_decoder *decoder, xrt_slice slice);
 /* The largest power of two, up to 256, that the slice's address is always a multiple of. */
 uint32_t xrt_decode_alignment_of(const xrt_decoder *decoder, xrt_slice slice);

@@ -200,3 +200,13 @@ def test_too_few_arguments_are_refused_before_the_driver_reads_them(xrt):
     out = program.output("s32[]")
     program.add(kernel(ptx_module(ptx_entry("two", 2, "")), [out], [out]))
     assert "do not cover parameter 1 of the kernel two" in program.refusal(xrt)
+
+
+def test_a_scatter_may_read_on_past_its_indices(xrt):
+    program = Executable()
+    arena, out = program.temporary("s32[128]"), program.output("s32[]")
+    indices, neighbour = arena.view("s32[64]"), arena.view("s32[64]", 256)
+    idle_load = "ld.global.nc.u32 %r2, [%p0 + 256];\nmov.u32 %r2, 1;\nst.global.u32 [%p1], %r2;"
+    scatter = kernel(idle_load, [indices, out], [out], name="wrapped_scatter")
+    program.add(thunk("memzero", dest_buffer=neighbour), scatter)
+    assert program.run(xrt, [], "--mode", "graph") == [1]

@@ -47,13 +47,16 @@ xrt_status xrt_kernel_read_launch(xrt_decoder *decoder, const xrt_kernel_fields 
 
 static xrt_status read_slices(arguments *a, const xrt_kernel_fields *fields, xrt_pb_list shapes) {
   xrt_decoder *decoder = a->decoder;
+  /* The idle threads of XLA's scatters load an index before they check their bounds. */
+  bool reads_on = strstr(a->kernel->name, "scatter") != NULL;
   for (size_t i = 0; i < a->count; i++) {
     xrt_bytes shape;
     XRT_TRY(xrt_decode_unused_slice(decoder, fields->slices.items[i], &a->slices[i], &shape));
     if (!a->slices[i].type)
       a->slices[i].type = xrt_shape_peek_type(i < shapes.count ? shapes.items[i] : shape);
     bool is_written = i >= fields->written.count || fields->written.values[i];
-    XRT_TRY(xrt_decode_use(decoder, a->slices[i], is_written ? XRT_WRITE : XRT_READ));
+    xrt_slice used = reads_on && !is_written ? xrt_decode_rest_of(decoder, a->slices[i]) : a->slices[i];
+    XRT_TRY(xrt_decode_use(decoder, used, is_written ? XRT_WRITE : XRT_READ));
   }
   for (size_t i = 0; i < fields->zeroed.count; i++) {
     uint64_t index = (uint64_t)fields->zeroed.values[i];
