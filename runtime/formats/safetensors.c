@@ -5,9 +5,9 @@
 #include "runtime/base/arena.h"
 #include "runtime/base/file.h"
 #include "runtime/base/options.h"
+#include "runtime/decode/json.h"
 #include "runtime/formats/damage.h"
 #include "runtime/formats/foreign.h"
-#include "runtime/formats/json.h"
 #include "runtime/formats/wire.h"
 
 enum { LENGTH_BYTES = 8, MAX_HEADER_MIB = 16, MAX_RANK = 64 };
@@ -138,8 +138,9 @@ static xrt_status read_file(xrt_safetensors *file, xrt_error *error) {
                     MAX_HEADER_MIB);
   }
   json_t *header;
-  XRT_TRY(xrt_json_parse(text, "its header", &header, error));
-  xrt_status status = read_arrays(header, rest, file, error);
+  xrt_status status = xrt_json_parse(text, &header, error);
+  if (status == XRT_MALFORMED) return xrt_fail_damaged(error, "its header is %s", error->message);
+  if (status == XRT_OK) status = read_arrays(header, rest, file, error);
   json_decref(header);
   return status;
 }

@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #include "runtime/base/file.h"
-#include "runtime/formats/json.h"
+#include "runtime/decode/json.h"
+#include "runtime/formats/damage.h"
 #include "runtime/model/interface.h"
 #include "runtime/model/model.h"
 #include "runtime/model/weights.h"
@@ -135,8 +136,9 @@ static xrt_status parse(reader *at, xrt_bytes text) {
   const char *copy = at->model->info.manifest = xrt_arena_string(&at->model->arena, text);
   if (!copy) return xrt_fail_memory(at->error);
   json_t *root;
-  XRT_TRY(xrt_json_parse((xrt_bytes){(const uint8_t *)copy, text.size}, "it", &root, at->error));
-  xrt_status status = xrt_weight_store_create(&at->store, at->error);
+  xrt_status status = xrt_json_parse((xrt_bytes){(const uint8_t *)copy, text.size}, &root, at->error);
+  if (status == XRT_MALFORMED) return xrt_fail_damaged(at->error, "it is %s", at->error->message);
+  if (status == XRT_OK) status = xrt_weight_store_create(&at->store, at->error);
   if (status == XRT_OK) status = read_manifest(at, root);
   xrt_weight_store_release(at->store);
   json_decref(root);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/file.h"
+#include "runtime/decode/json.h"
 
 enum { VERSION = 1, MAX_FILE_BYTES = 64 << 20, LOCK_TIMEOUT_MS = 60000 };
 
@@ -63,12 +63,9 @@ static xrt_status parse(xrt_bytes bytes, json_t **out_root, xrt_error *error) {
     return *out_root ? XRT_OK : xrt_fail_memory(error);
   }
   if (bytes.size > MAX_FILE_BYTES) return damaged("it is larger than 64 MiB", error);
-  json_error_t cause = {0};
-  errno = 0;
-  *out_root = json_loadb((const char *)bytes.data, bytes.size, 0, &cause);
-  /* jansson reports some failed allocations as syntax errors. */
-  if (errno == ENOMEM) return xrt_fail_memory(error);
-  return *out_root ? check_contents(*out_root, error) : damaged(cause.text, error);
+  xrt_status status = xrt_json_parse(bytes, out_root, error);
+  if (status == XRT_MALFORMED) return damaged(error->message, error);
+  return status == XRT_OK ? check_contents(*out_root, error) : status;
 }
 
 static xrt_status read_file(xrt_tuning_cache *cache, xrt_error *error) {
