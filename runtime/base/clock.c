@@ -5,6 +5,8 @@
 
 enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
 
+static _Thread_local const atomic_bool *heeded;
+
 int64_t xrt_clock_nanoseconds(void) {
   struct timespec now;
   (void)clock_gettime(CLOCK_MONOTONIC, &now);
@@ -14,6 +16,14 @@ int64_t xrt_clock_nanoseconds(void) {
 xrt_deadline xrt_deadline_after(int64_t timeout_ms) {
   if (timeout_ms < 0 || timeout_ms > INT64_MAX / 2 / MILLISECOND) return (xrt_deadline){INT64_MAX};
   return (xrt_deadline){xrt_clock_nanoseconds() + timeout_ms * MILLISECOND};
+}
+
+void xrt_clock_heed(const atomic_bool *has_failed) {
+  heeded = has_failed;
+}
+
+bool xrt_wait_is_in_vain(xrt_deadline deadline) {
+  return (heeded && *heeded) || xrt_deadline_has_passed(deadline);
 }
 
 void xrt_clock_pause(int64_t start) {

@@ -31,7 +31,7 @@ static xrt_status poll(xrt_context *context, CUstream stream, CUevent event, int
       return xrt_driver_check(run->cuda, result, event ? "cuEventQuery" : "cuStreamQuery", run->error);
     }
     XRT_TRY(xrt_context_notify(context, XRT_WAIT_POLL));
-    if (xrt_deadline_has_passed(deadline)) break;
+    if (xrt_wait_is_in_vain(deadline)) break;
   }
   XRT_TRY(xrt_context_notify(context, XRT_WAIT_EXPIRED));
   return xrt_fail(run->error, XRT_TIMEOUT,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <xrt_multi.h>
 
+#include "runtime/base/clock.h"
 #include "runtime/base/options.h"
 #include "runtime/sharding/threads.h"
 
@@ -77,6 +78,8 @@ static xrt_status execute(void *object, size_t index, xrt_error *error) {
 
 static xrt_status wait_for_request(void *object, size_t index, xrt_error *error) {
   const xrt_team *team = object;
+  /* A request can end badly on one rank, as by a check, and still finish on the others. */
+  xrt_clock_heed(NULL);
   return blame(team, index, xrt_wait(team->members[index].context, team->timeout_ms, error), error);
 }
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/base/clock.h"
+
 typedef struct {
   xrt_threads *threads;
   pthread_t thread;
@@ -19,6 +21,7 @@ struct xrt_threads {
   void *object;
   size_t working, undecided;
   bool is_agreed;
+  atomic_bool has_failed; /* So that the others stop waiting for that member. */
   xrt_status status;
   xrt_error *error;
   member members[];
@@ -32,11 +35,14 @@ static void count_down(xrt_threads *threads, size_t *counter) {
 static void work(xrt_threads *threads, size_t index) {
   xrt_error error;
   pthread_mutex_unlock(&threads->lock);
+  xrt_clock_heed(&threads->has_failed);
   xrt_status status = threads->job(threads->object, index, &error);
+  xrt_clock_heed(NULL);
   pthread_mutex_lock(&threads->lock);
   if (status != XRT_OK && threads->status == XRT_OK) {
     threads->status = status;
     *threads->error = error;
+    threads->has_failed = true;
   }
   count_down(threads, &threads->working);
 }
@@ -106,6 +112,7 @@ xrt_status xrt_threads_run(xrt_threads *threads, xrt_job *job, void *object, xrt
   threads->object = object;
   threads->working = threads->undecided = threads->count;
   threads->is_agreed = true;
+  threads->has_failed = false;
   threads->status = XRT_OK;
   threads->error = error;
   announce(threads, job);

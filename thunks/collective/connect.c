@@ -40,7 +40,7 @@ static xrt_status split(const meeting *at, ncclComm_t parent, xrt_seat seat, ncc
     family.communicators = (ncclComm_t[]){parent, child};
     XRT_TRY(xrt_world_settle(&family, at->deadline, at->error));
     if (child) return XRT_OK;
-    if (xrt_deadline_has_passed(at->deadline)) return xrt_world_time_out(world, at->error);
+    if (xrt_wait_is_in_vain(at->deadline)) return xrt_world_time_out(world, at->error);
   }
 }
 

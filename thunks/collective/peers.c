@@ -180,7 +180,7 @@ xrt_status xrt_peers_connect(xrt_preparer *preparer, xrt_peers *peers, xrt_deadl
   for (uint32_t rank = 0; rank < peers->rank_count; rank++) {
     while (peers->ranks[rank] && !peers->ranks[rank]->is_ready) {
       XRT_TRY(xrt_peers_check(peers, preparer->error));
-      if (xrt_deadline_has_passed(deadline)) {
+      if (xrt_wait_is_in_vain(deadline)) {
         return xrt_fail(preparer->error, XRT_TIMEOUT, "timed out waiting for rank %u", rank);
       }
       xrt_clock_pause(start);
