@@ -180,10 +180,12 @@ xrt_status xrt_context_create(xrt_executable *executable, const xrt_context_opti
   context->executable = executable;
   context->program = executable->program;
   xrt_scope_open(&context->scope, executable->scope.device);
-  xrt_status status = fill_on_device(context, options, error);
+  xrt_error attempt;
+  xrt_status status = fill_on_device(context, options, &attempt);
   if (status == XRT_OK) {
     *out_context = context;
   } else {
+    *error = attempt;
     xrt_context_destroy(context);
   }
   return status;

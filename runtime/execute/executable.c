@@ -177,10 +177,13 @@ xrt_status xrt_executable_create(xrt_device *device, xrt_program *program,
   xrt_retain(&program->references);
   executable->program = program;
   xrt_scope_open(&executable->scope, device);
-  xrt_status status = fill(executable, options, error);
+  /* A refused cubin that its PTX makes up for must not reach the caller's error. */
+  xrt_error attempt;
+  xrt_status status = fill(executable, options, &attempt);
   if (status == XRT_OK) {
     *out_executable = executable;
   } else {
+    *error = attempt;
     xrt_executable_destroy(executable);
   }
   return status;

@@ -79,11 +79,13 @@ static xrt_status load(const char *path, xrt_bytes source, const xrt_program_opt
                        xrt_program **out_program, xrt_error *error) {
   xrt_program *program = calloc(1, sizeof *program);
   if (!program) return xrt_fail_memory(error);
-  xrt_status status = fill(program, path, source, options, error);
+  xrt_error attempt;
+  xrt_status status = fill(program, path, source, options, &attempt);
   if (status == XRT_OK) {
     *out_program = program;
     return XRT_OK;
   }
+  *error = attempt;
   if (path) xrt_error_prefix(error, "%s", path);
   xrt_program_destroy(program);
   return status;
