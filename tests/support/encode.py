@@ -6,19 +6,24 @@ program.add(thunk("memzero", dest_buffer=y), elementwise("add.f32 %y, %a, %b;", 
 (result,) = program.run(xrt, [np.ones(4, np.float32)], "--mode", mode)
 """
 
+import hashlib
 import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tests.support.command import CommandError, Word, Xrt
+from tests.support.command import BUILD, CommandError, Word, Xrt
 from tests.support.protos import Buffer, Shape, message
 from tests.support.tensors import Tensor, numbered
 
 PINNED_HOST = 5
 """XLA's number for that memory space."""
 
+ENCODED = BUILD / "encoded"
+"""Keeps the small executables that tests write, for `make fuzz` and `make reliability` to start from."""
+
+_LARGEST_KEPT = 32 << 10
 _PTX_HEADER = ".version 8.0\n.target sm_90a\n.address_size 64\n"
 
 
@@ -174,7 +179,8 @@ class Executable:
         self.proto.thunks.extend(thunks)
 
     def _output_entry(self, index: int, buffer: Buffer) -> dict[str, Any]:
-        alias = {"parameter_number": self.inputs.index(buffer)} if buffer in self.inputs else None
+        place = self.allocations[buffer.allocation]
+        alias = {"parameter_number": place.parameter_number} if place.is_entry_computation_parameter else None
         info = {"allocation_index": buffer.allocation, "alias_config": alias}
         return {"shape_index": [index], "output_info": info}
 
@@ -189,7 +195,11 @@ class Executable:
         )
 
     def write(self, path: Path) -> Path:
-        path.write_bytes(self.finished().SerializeToString())
+        content = self.finished().SerializeToString()
+        path.write_bytes(content)
+        if len(content) <= _LARGEST_KEPT:
+            ENCODED.mkdir(exist_ok=True)
+            (ENCODED / f"{hashlib.sha256(content).hexdigest()[:16]}.xla").write_bytes(content)
         return path
 
     def run(self, xrt: Xrt, inputs: Sequence[Tensor] = (), *options: Word) -> list[Tensor]:
