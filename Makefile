@@ -21,7 +21,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: test-export test-install models test-pretrained setup-pretrained
 .PHONY: build setup demo test sanitize coverage lint gpu-bundle gpu-rehearsal corpus schema-changes \
         presets differential abi abi-record build-for-abi fuzz clean help setup-test setup-lint setup-fuzz setup-jax \
-        bench bench-server xla-reference setup-bench
+        bench bench-server xla-reference setup-bench reliability
 
 build: ## Build into build/, installing nothing
 	cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
@@ -49,11 +49,20 @@ sanitize: ## The same tests under ASan and UBSan, or with SANITIZE=thread under 
 	$(MAKE) test BUILD=build-$(subst $(comma),-,$(SANITIZE)) \
 	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DXRT_SANITIZE=$(SANITIZE) -DCMAKE_C_FLAGS_RELEASE=-O1"
 
-fuzz: setup-fuzz ## Fuzz each parser for DURATION seconds (ARGS name targets)
+# The suites leave what they encode in $(BUILD)/encoded, and so seed the kinds of thunk that no fixture has.
+$(BUILD)/encoded:
+	$(MAKE) test
+
+reliability: setup-test build $(BUILD)/encoded ## The long failure sweep, soak and scaling runs
+	XRT_BUILD_DIR=$(BUILD) $(VENV)/python -m tests.reliability.sweep $(ARGS)
+	$(BUILD)/tests/bin/soak 200000 1000
+	XRT_BUILD_DIR=$(BUILD) $(VENV)/python -m tests.reliability.scale
+
+fuzz: setup-fuzz build $(BUILD)/encoded ## Fuzz each parser for DURATION seconds (ARGS name targets)
 	cmake -S . -B build-fuzz -DXRT_FUZZ=ON -DXRT_SANITIZE=address,undefined -DCMAKE_C_COMPILER=clang \
 	  -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link -DCMAKE_C_FLAGS_RELEASE=-O1
 	cmake --build build-fuzz --parallel $(JOBS) --target fuzzers
-	tests/fuzz/run.sh build-fuzz $(DURATION) $(ARGS)
+	FUZZ_PROGRAMS='$(BUILD)/encoded/*' FUZZ_EMULATOR=$(BUILD)/lib tests/fuzz/run.sh build-fuzz $(DURATION) $(ARGS)
 
 coverage: ## Line coverage of runtime/ and thunks/ by the tests
 	[ ! -d build-coverage ] || find build-coverage -name '*.gcda' -delete

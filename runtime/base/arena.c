@@ -6,8 +6,9 @@
 
 enum { ALIGNMENT = 16, FIRST_CAPACITY = 4 };
 
-/* Under AddressSanitizer each allocation is a block of its own, so that overruns are seen. */
-#ifdef __SANITIZE_ADDRESS__
+/* In tests each allocation can be a block of its own, so that overruns are seen and each can be made to fail.
+ */
+#if defined(__SANITIZE_ADDRESS__) || defined(XRT_UNPOOLED_ARENAS)
 enum { BLOCK_BYTES = 0 };
 #else
 enum { BLOCK_BYTES = 16 << 10 };

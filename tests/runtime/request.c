@@ -106,7 +106,7 @@ void request_check(const service *s, const request *r) {
     void *bytes = malloc(tensor->size + 1), *array = malloc(expected->size + 1);
     MUST(xrt_buffer_read, s->device, r->outputs[i], bytes, tensor->size, s->stream);
     xrt_tensor_unpack(tensor, bytes, array);
-    if (tensor->type == XRT_TYPE_F32) {
+    if (tensor->type == XRT_TYPE_F32 || tensor->type == XRT_TYPE_C64) {
       assert_close(array, expected);
     } else {
       assert_memory_equal(array, expected->data, expected->size);

@@ -1,0 +1,61 @@
+"""Fails every allocation and CUDA call of every fixture, and of the executables that the tests encoded.
+
+usage: python -m tests.reliability.sweep [MODEL...]
+"""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tests.support.cases import FIXTURES
+from tests.support.command import BUILD, MODES
+from tests.support.encode import ENCODED
+
+UNRUNNABLE = 2
+
+
+def sweep(
+    model: Path, mode: str, computes: bool = True, tuning_cache: Path | None = None
+) -> subprocess.CompletedProcess[str]:
+    inputs = model.with_name("inputs.safetensors")
+    command = [BUILD / "tests/bin/fail_in_turn", model, mode, inputs if inputs.exists() else "-"]
+    settings = {} if computes else {"XRT_EMULATOR_COMPUTE": "0", "XRT_EMULATOR_SCALARS": "1,0,0,0,0,0,0"}
+    return subprocess.run(
+        [*map(str, command), *([str(tuning_cache)] if tuning_cache else [])],
+        env={**os.environ, **settings},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+
+
+def main() -> int:
+    models = [Path(word).resolve() for word in sys.argv[1:]] or sorted(
+        [*FIXTURES.glob("0.*/*/model.xla"), *FIXTURES.glob("models/*"), *ENCODED.glob("*")]
+    )
+    computes = os.environ.get("XRT_EMULATOR_COMPUTE") != "0"
+    runs = [(model, mode) for model in models for mode in MODES]
+    passed, failed, allocations, calls = 0, 0, 0, 0
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for (model, mode), result in zip(
+            runs, pool.map(lambda run: sweep(*run, computes), runs), strict=True
+        ):
+            if result.returncode == 0:
+                counts = result.stdout.split()
+                passed, allocations, calls = passed + 1, allocations + int(counts[0]), calls + int(counts[1])
+            # Many encoded executables are meant to be refused.
+            elif result.returncode != UNRUNNABLE or model.parent != ENCODED:
+                failed += 1
+                print(f"{model} {mode}: exit {result.returncode}: {result.stdout.strip()}", flush=True)
+    print(
+        f"{passed} sweeps passed and {failed} failed: {allocations} failed allocations, {calls} failed calls"
+    )
+    return int(failed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
