@@ -65,9 +65,12 @@ static void free_pinned_memory(xrt_scope *scope, void *address) {
 
 xrt_status xrt_scope_allocate(xrt_scope *scope, xrt_memory memory, size_t size, CUdeviceptr *out_address,
                               xrt_error *error) {
-  XRT_TRY(xrt_device_allocate(scope->device, memory, size, out_address, error));
+  CUdeviceptr address;
+  XRT_TRY(xrt_device_allocate(scope->device, memory, size, &address, error));
   xrt_release_function *release = memory == XRT_MEMORY_DEVICE ? free_device_memory : free_pinned_memory;
-  return xrt_scope_defer(scope, release, xrt_pointer(*out_address), error);
+  XRT_TRY(xrt_scope_defer(scope, release, xrt_pointer(address), error));
+  *out_address = address;
+  return XRT_OK;
 }
 
 static void destroy_stream(xrt_scope *scope, void *stream) {
@@ -75,8 +78,11 @@ static void destroy_stream(xrt_scope *scope, void *stream) {
 }
 
 xrt_status xrt_scope_stream(xrt_scope *scope, CUstream *out_stream, xrt_error *error) {
-  XRT_TRY(XRT_CUDA(scope->cuda, error, cuStreamCreate, out_stream, CU_STREAM_NON_BLOCKING));
-  return xrt_scope_defer(scope, destroy_stream, *out_stream, error);
+  CUstream stream;
+  XRT_TRY(XRT_CUDA(scope->cuda, error, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
+  XRT_TRY(xrt_scope_defer(scope, destroy_stream, stream, error));
+  *out_stream = stream;
+  return XRT_OK;
 }
 
 static void destroy_event(xrt_scope *scope, void *event) {
@@ -84,8 +90,11 @@ static void destroy_event(xrt_scope *scope, void *event) {
 }
 
 xrt_status xrt_scope_event(xrt_scope *scope, unsigned flags, CUevent *out_event, xrt_error *error) {
-  XRT_TRY(XRT_CUDA(scope->cuda, error, cuEventCreate, out_event, flags));
-  return xrt_scope_defer(scope, destroy_event, *out_event, error);
+  CUevent event;
+  XRT_TRY(XRT_CUDA(scope->cuda, error, cuEventCreate, &event, flags));
+  XRT_TRY(xrt_scope_defer(scope, destroy_event, event, error));
+  *out_event = event;
+  return XRT_OK;
 }
 
 static void unload_module(xrt_scope *scope, void *module) {

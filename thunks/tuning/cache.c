@@ -21,14 +21,14 @@ struct xrt_tuning_cache {
 };
 
 static bool read_entry(json_t *entry, xrt_winner *out_winner) {
-  json_int_t index, count;
-  if (json_unpack(entry, "{s:I, s:I, s:F}", "candidate", &index, "of", &count, "microseconds",
-                  &out_winner->microseconds) != 0) {
-    return false;
-  }
+  /* Not json_unpack, which allocates. */
+  const json_t *candidate = json_object_get(entry, "candidate"),
+               *time = json_object_get(entry, "microseconds");
+  json_int_t index = json_integer_value(candidate), count = json_integer_value(json_object_get(entry, "of"));
   out_winner->index = (size_t)index;
   out_winner->count = (size_t)count;
-  return index >= 0 && index < count;
+  out_winner->microseconds = json_number_value(time);
+  return json_is_integer(candidate) && json_is_number(time) && index >= 0 && index < count;
 }
 
 static xrt_status damaged(const char *cause, xrt_error *error) {
