@@ -20,7 +20,7 @@ void fuzz_add_seed(xrt_bytes seed);
 /* Visits the files that match a pattern under tests/fixtures, of which there must be some. */
 void fuzz_for_each_fixture(const char *pattern, void (*visit)(xrt_bytes content));
 /* Adds the fixtures' executables as bare protos, and the files that match the pattern in FUZZ_PROGRAMS. */
-void fuzz_add_program_seeds(void);
+void fuzz_add_program_seeds(bool with_code);
 
 #define FUZZ_CHECK(invariant) ((invariant) ? (void)0 : fuzz_fail(#invariant, __FILE__, __LINE__))
 _Noreturn void fuzz_fail(const char *invariant, const char *file, int line);

@@ -70,5 +70,5 @@ void fuzz_one(xrt_bytes input) {
 }
 
 void fuzz_seeds(void) {
-  fuzz_add_program_seeds();
+  fuzz_add_program_seeds(false);
 }
