@@ -8,7 +8,7 @@
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xrt_model.h>
+#include <xrt.h>
 
 #define TRY(function, ...)                         \
   do {                                             \

@@ -1,6 +1,6 @@
 /* Runs a model that maps 4 floats to 6. Usage: minimal MODEL */
 #include <stdio.h>
-#include <xrt_model.h>
+#include <xrt.h>
 
 int main(int argc, char **argv) {
   float x[4] = {1, 2, 3, 4}, y[6];

@@ -1,6 +1,6 @@
 #include "handlers.h"
 
-#include <xrt_calls.h>
+#include <xrt.h>
 
 /* Legacy handlers expect these of the program that loads them. */
 XRT_API void XlaCustomCallStatusSetSuccess(void *status);

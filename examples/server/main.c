@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <xrt_calls.h>
+#include <xrt.h>
 
 #include "clock.h"
 #include "handlers.h"

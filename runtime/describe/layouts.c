@@ -2,7 +2,7 @@
  * mesh, and the devices' names say which GPU is where. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <xrt_multi.h>
+#include <xrt.h>
 
 #include "proto/descriptions.pb.h"
 #include "runtime/describe/writer.h"

@@ -2,7 +2,7 @@
  * between need no checks: they yield empty values. */
 #pragma once
 
-#include <xrt_describe.h>
+#include <xrt.h>
 
 #include "runtime/base/arena.h"
 #include "runtime/base/options.h"

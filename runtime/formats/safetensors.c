@@ -1,6 +1,6 @@
 /* Safetensors: a little-endian length, that many bytes of JSON that describe the arrays, then their data. */
 #include <stdlib.h>
-#include <xrt_files.h>
+#include <xrt.h>
 
 #include "runtime/base/arena.h"
 #include "runtime/base/file.h"

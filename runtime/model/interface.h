@@ -2,7 +2,7 @@
 #pragma once
 
 #include <jansson.h>
-#include <xrt_model.h>
+#include <xrt.h>
 
 #include "runtime/model/weights.h"
 

@@ -1,7 +1,7 @@
 /* A loaded model. */
 #pragma once
 
-#include <xrt_model.h>
+#include <xrt.h>
 
 #include "runtime/base/arena.h"
 

@@ -1,8 +1,7 @@
 /* A model's weights: its files, and the copies that each device holds. */
 #pragma once
 
-#include <xrt_files.h>
-#include <xrt_multi.h>
+#include <xrt.h>
 
 #include "runtime/device/scope.h"
 

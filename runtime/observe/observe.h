@@ -1,7 +1,7 @@
 /* The observers that a context's options can ask for. */
 #pragma once
 
-#include <xrt_observe.h>
+#include <xrt.h>
 
 #include "runtime/thunk/loader.h"
 #include "runtime/thunk/run.h"

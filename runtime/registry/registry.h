@@ -1,7 +1,7 @@
 /* The application's handlers, by kind and name. */
 #pragma once
 
-#include <xrt_calls.h>
+#include <xrt.h>
 
 #include "runtime/base/arena.h"
 

@@ -1,5 +1,5 @@
 /* Moves a rank's part between whole and partial host arrays. */
-#include <xrt_multi.h>
+#include <xrt.h>
 
 #include "runtime/base/bytes.h"
 #include "runtime/base/options.h"

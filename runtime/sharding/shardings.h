@@ -1,7 +1,7 @@
 /* A program's devices, and the sharding of each input and output. */
 #pragma once
 
-#include <xrt_multi.h>
+#include <xrt.h>
 
 typedef struct {
   xrt_placement placement;

@@ -1,7 +1,7 @@
 /* The ranks of one process. Built on the public calls, as an application's own threads would be. */
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <xrt_multi.h>
+#include <xrt.h>
 
 #include "runtime/base/clock.h"
 #include "runtime/base/options.h"

@@ -1,7 +1,7 @@
 /* One of XLA's shardings, in whichever encoding, as a mesh and the splits along it. */
 #pragma once
 
-#include <xrt_multi.h>
+#include <xrt.h>
 
 #include "runtime/base/arena.h"
 

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <xrt_calls.h>
+#include <xrt.h>
 
 /* NOLINTBEGIN(readability-identifier-naming): these are in typed.cc. */
 void Instantiate(void), Prepare(void), Initialize(void), FillInitialized(void);

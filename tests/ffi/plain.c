@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xrt_calls.h>
+#include <xrt.h>
 
 void XlaCustomCallStatusSetFailure(void *status, const char *message, size_t length);
 void XlaCustomCallStatusSetSuccess(void *status);

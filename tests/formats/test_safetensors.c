@@ -1,4 +1,4 @@
-#include <xrt_files.h>
+#include <xrt.h>
 
 #include "tests/formats/check.h"
 

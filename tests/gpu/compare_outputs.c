@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xrt_files.h>
+#include <xrt.h>
 
 #include "tools/arrays/elements.h"
 #include "tools/base/arguments.h"

@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <xrt_model.h>
+#include <xrt.h>
 
 #include "emulator/driver/control.h"
 

@@ -7,8 +7,7 @@
 #include <stdint.h>
 /* After the headers that it needs. */
 #include <cmocka.h>
-#include <xrt_files.h>
-#include <xrt_multi.h>
+#include <xrt.h>
 
 enum { MAX_RANKS = 4, MAX_ARRAYS = 32, PATIENT_MS = 60000 };
 

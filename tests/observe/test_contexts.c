@@ -2,7 +2,7 @@
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
-#include <xrt_observe.h>
+#include <xrt.h>
 
 /* After the headers that it needs. */
 #include <cmocka.h>

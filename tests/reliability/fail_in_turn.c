@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <xrt_observe.h>
+#include <xrt.h>
 
 #include "emulator/driver/control.h"
 #include "runtime/base/error.h"

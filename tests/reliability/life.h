@@ -1,9 +1,7 @@
 /* The life of a model in a server, as stages that can each be tried again and undone. */
 #pragma once
 
-#include <xrt_host.h>
-#include <xrt_model.h>
-#include <xrt_multi.h>
+#include <xrt.h>
 
 enum { MAX_RANKS = 8, MAX_TENSORS = 128, BUFFER_SETS = 2 };
 

@@ -4,7 +4,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <xrt_model.h>
+#include <xrt.h>
 
 #include "tests/runtime/request.h"
 

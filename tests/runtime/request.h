@@ -9,7 +9,7 @@
 #include <cmocka.h>
 /* clang-format on */
 
-#include <xrt_host.h>
+#include <xrt.h>
 
 #include "emulator/driver/control.h"
 

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <xrt_multi.h>
+#include <xrt.h>
 
 typedef void mark_function(const char *name, const void *address, size_t bytes);
 

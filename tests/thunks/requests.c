@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xrt_files.h>
+#include <xrt.h>
 
 enum { CONTEXTS = 2, SETS = 3, REQUESTS = 12, MAX_BUFFERS = 64, MAX_BYTES = 1 << 16 };
 

@@ -1,6 +1,6 @@
 /* Makes a context's communicators. Every rank takes the same steps in the same order. */
 #include <stdlib.h>
-#include <xrt_multi.h>
+#include <xrt.h>
 
 #include "thunks/collective/world.h"
 

@@ -1,6 +1,6 @@
 #include "thunks/collective/nccl.h"
 
-#include <xrt_multi.h>
+#include <xrt.h>
 
 #include "runtime/base/options.h"
 #include "runtime/base/types.h"

@@ -1,7 +1,7 @@
 /* Lines of text that show arrays. */
 #pragma once
 
-#include <xrt_files.h>
+#include <xrt.h>
 
 enum { XRT_LINE_BYTES = 8192 };
 

@@ -1,6 +1,6 @@
 /* Computations that run on the host. The start only enqueues the copies of the arguments. The end waits for
  * those, and computes on the caller's thread while the device goes on with the work between the two. */
-#include <xrt_host.h>
+#include <xrt.h>
 
 #include "proto/host.pb.h"
 #include "runtime/base/map.h"

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <xrt_host.h>
+#include <xrt.h>
 
 #include "runtime/base/options.h"
 

@@ -1,7 +1,7 @@
 /* Infeed, outfeed, and sends and receives by channel. A send is made at its start and a receive at its end,
  * so that an application which answers one with the other can never be waited for too early. */
 #include <stdlib.h>
-#include <xrt_host.h>
+#include <xrt.h>
 
 #include "proto/host.pb.h"
 #include "runtime/base/map.h"

@@ -2,7 +2,7 @@
 
 #include <math.h>
 #include <string.h>
-#include <xrt_files.h>
+#include <xrt.h>
 
 #include "tools/base/report.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <stdio.h>
-#include <xrt_files.h>
+#include <xrt.h>
 
 typedef struct stored_array {
   xrt_array array; /* Its data is NULL unless the file is mapped. */

@@ -1,6 +1,6 @@
 /* A few lines about an array, for people. */
 #pragma once
 
-#include <xrt_files.h>
+#include <xrt.h>
 
 void print_summary(const xrt_array *array);

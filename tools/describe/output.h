@@ -2,7 +2,7 @@
 #pragma once
 
 #include <argp.h>
-#include <xrt_describe.h>
+#include <xrt.h>
 
 /* The --proto option. Its input is a `const char *`, which gets the path. */
 extern const struct argp proto_argp;

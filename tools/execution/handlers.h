@@ -1,7 +1,7 @@
 /* The user's code for custom calls and callbacks. */
 #pragma once
 
-#include <xrt_calls.h>
+#include <xrt.h>
 
 /* Each specification is the value of an --ffi option. Debug prints go to stderr. The registry lives in the
  * pool. */

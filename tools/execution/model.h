@@ -2,7 +2,7 @@
 #pragma once
 
 #include <argp.h>
-#include <xrt_model.h>
+#include <xrt.h>
 
 #include "tools/execution/inputs.h"
 

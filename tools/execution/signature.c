@@ -1,6 +1,6 @@
 #include "tools/execution/signature.h"
 
-#include <xrt_multi.h>
+#include <xrt.h>
 
 #include "tools/base/pool.h"
 

@@ -1,7 +1,7 @@
 /* The ways in which `xrt inspect` prints a program. */
 #pragma once
 
-#include <xrt_model.h>
+#include <xrt.h>
 
 typedef bool program_view(const xrt_program *program);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <stdio.h>
-#include <xrt_observe.h>
+#include <xrt.h>
 
 /* Of the ranks in this process. */
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <argp.h>
-#include <xrt_multi.h>
+#include <xrt.h>
 
 #include "tools/ranks/launcher.h"
 

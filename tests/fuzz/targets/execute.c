@@ -1,7 +1,7 @@
 /* From a program that loads to an executable, a context and two requests, on the emulator with computing off.
  */
 #include <stdlib.h>
-#include <xrt_host.h>
+#include <xrt.h>
 
 #include "tests/fuzz/fuzz.h"
 

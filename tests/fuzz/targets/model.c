@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <xrt_model.h>
+#include <xrt.h>
 
 #include "tests/fuzz/fuzz.h"
 

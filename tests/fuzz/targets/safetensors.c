@@ -1,5 +1,5 @@
 /* Safetensors files. The input is the header; its length and some data are added here. */
-#include <xrt_files.h>
+#include <xrt.h>
 
 #include "runtime/formats/wire.h"
 #include "tests/fuzz/fuzz.h"
