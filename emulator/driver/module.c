@@ -134,7 +134,8 @@ static CUresult load_ptx(CUmodule module, const char *text, size_t size) {
 static CUresult refuse_kernel(void *user, const ptx_kernel_info *kernel, size_t shared_bytes) {
   return emu_fail(CUDA_ERROR_NO_BINARY_FOR_GPU,
                   "the emulator runs PTX, and the cubin of %s carries none: compile with "
-                  "xla_gpu_generate_line_info=true",
+                  "xla_gpu_generate_line_info=true, or from JAX 0.12 "
+                  "xla_gpu_ptx_compiler_extra_flags=-lineinfo",
                   kernel->name);
 }
 

@@ -38,7 +38,7 @@ xrt_status xrt_report_missing(xrt_decoding *decoding) {
   if (!text) return xrt_fail_memory(decoding->decoder.error);
   decoding->program->info.missing = text;
   if (count == 1) {
-    (void)snprintf(text, size, "%s", decoding->missing[0]);
+    (void)snprintf(text, size, "one thing is missing: %s", decoding->missing[0]);
     return XRT_OK;
   }
   size_t length = (size_t)snprintf(text, size, "%zu things are missing:", count);

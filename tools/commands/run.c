@@ -53,11 +53,16 @@ static array_list describe_results(signature outputs) {
   return results;
 }
 
-static bool compute(const run_options *options, xrt_program *program, const void *const *arrays,
-                    array_list *results) {
+static bool compute(const run_options *options, xrt_program *program, array_list *results) {
+  const input_options *files = &options->session.inputs;
+  signature inputs = whole_input_signature(program);
+  const void **arrays = POOL_NEW(const void *, inputs.count);
   session *opened;
   buffer_set *buffers;
+  /* Wrong files are reported before the slow load. Nobody is asked for files if the model cannot run. */
+  if (files->count) TRY(inputs_read(files, inputs, arrays));
   TRY(session_open(&options->session, program, &opened));
+  if (!files->count) TRY(inputs_read(files, inputs, arrays));
   TRY(buffer_set_create(opened, arrays, &buffers));
   TRY(buffer_set_enqueue(buffers));
   bool has_succeeded = buffer_set_wait(buffers);
@@ -76,16 +81,13 @@ static bool run(const void *parsed) {
   const run_options *options = parsed;
   xrt_program *program;
   TRY(model_load(&options->session.model, &options->session.inputs, &program));
-  signature inputs = whole_input_signature(program);
   array_list results = describe_results(whole_output_signature(program));
   if (options->output) {
     TRY(session_check_output(&options->session, options->output) &&
         array_file_check(options->output, &results));
   }
   TRY(observation_check_files(&options->observation, &options->session, options->output));
-  const void **arrays = POOL_NEW(const void *, inputs.count);
-  TRY(inputs_read(&options->session.inputs, inputs, arrays));
-  TRY(compute(options, program, arrays, &results));
+  TRY(compute(options, program, &results));
   if (!launcher_is_first()) return true;
   if (options->output) return array_file_write(options->output, &results);
   for (size_t i = 0; i < results.count; i++) print_summary(&results.items[i]);
