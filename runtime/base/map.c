@@ -52,3 +52,22 @@ bool xrt_map_intern(xrt_map *map, xrt_arena *arena, xrt_bytes key, size_t *value
   *value = entry->value;
   return true;
 }
+
+bool xrt_map_intern_copy(xrt_map *map, xrt_arena *arena, xrt_bytes key, size_t *value) {
+  if (xrt_map_find(map, key, value)) return true;
+  key.data = (const uint8_t *)xrt_arena_string(arena, key);
+  return key.data && xrt_map_intern(map, arena, key, value);
+}
+
+void *xrt_map_address(const xrt_map *map, xrt_bytes key) {
+  size_t address = 0;
+  (void)xrt_map_find(map, key, &address);
+  return (void *)address;
+}
+
+void *xrt_map_object(xrt_map *map, xrt_arena *arena, xrt_bytes key, size_t size) {
+  void *object = xrt_map_address(map, key);
+  if (object) return object;
+  object = xrt_arena_allocate(arena, 1, size);
+  return object && xrt_map_intern_copy(map, arena, key, &(size_t){(uintptr_t)object}) ? object : NULL;
+}

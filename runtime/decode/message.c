@@ -6,6 +6,7 @@
 #include "proto/data.pb.h" /* Each generated header declares xrt_pb_collect. */
 
 #include "runtime/decode/encode.h"
+#include "runtime/formats/wire.h"
 
 /* nanopb's per-message callback has no argument for state. */
 static _Thread_local struct {
@@ -14,10 +15,10 @@ static _Thread_local struct {
 } collecting;
 
 static bool append_view(xrt_pb_list *list, xrt_bytes view) {
-  list->items = xrt_arena_grow(collecting.arena, list->items, list->count, sizeof *list->items);
-  collecting.is_out_of_memory = !list->items;
-  if (list->items) list->items[list->count++] = view;
-  return list->items != NULL;
+  xrt_bytes *added = XRT_APPEND(collecting.arena, list->items, list->count);
+  collecting.is_out_of_memory = !added;
+  if (added) *added = view;
+  return added != NULL;
 }
 
 static bool read_number(pb_istream_t *input, pb_type_t type, uint64_t *out_value) {
@@ -33,10 +34,10 @@ static bool append_numbers(xrt_pb_numbers *numbers, pb_istream_t *input, pb_type
   while (input->bytes_left) {
     uint64_t value;
     if (!read_number(input, type, &value)) return false;
-    numbers->values = xrt_arena_grow(collecting.arena, numbers->values, numbers->count, sizeof value);
-    collecting.is_out_of_memory = !numbers->values;
-    if (!numbers->values) return false;
-    numbers->values[numbers->count++] = (int64_t)value;
+    int64_t *added = XRT_APPEND(collecting.arena, numbers->values, numbers->count);
+    collecting.is_out_of_memory = !added;
+    if (!added) return false;
+    *added = (int64_t)value;
   }
   return true;
 }
@@ -57,39 +58,20 @@ bool xrt_pb_collect(pb_istream_t *input, pb_ostream_t *output, const pb_field_t 
   return pb_read(input, NULL, view.size);
 }
 
-bool xrt_pb_next(xrt_bytes *rest, xrt_pb_entry *out_entry) {
-  if (!rest->size) return false;
-  pb_istream_t input = pb_istream_from_buffer(rest->data, rest->size);
-  bool is_end;
-  *out_entry = (xrt_pb_entry){0};
-  if (!pb_decode_tag(&input, &out_entry->wire_type, &out_entry->number, &is_end)) return false;
-  if (out_entry->number == 0) return false;
-  if (out_entry->wire_type == PB_WT_STRING) {
-    uint64_t size;
-    if (!pb_decode_varint(&input, &size) || size > input.bytes_left) return false;
-    out_entry->payload = (xrt_bytes){input.state, size};
-    if (!pb_read(&input, NULL, size)) return false;
-  } else if (!pb_skip_field(&input, out_entry->wire_type)) {
-    return false;
-  }
-  *rest = (xrt_bytes){input.state, input.bytes_left};
-  return true;
-}
-
 /* Does what nanopb leaves out: noticing unknown fields, and checking wire types for callbacks, which would
  * otherwise be handed a view of nanopb's stack. Generated structs do not recurse, which bounds the depth. */
 static xrt_status check_fields(xrt_bytes bytes, const pb_msgdesc_t *fields, void *message,
                                uint32_t *out_unknown, xrt_error *error) {
   pb_field_iter_t field;
   bool has_fields = pb_field_iter_begin(&field, fields, message);
-  for (xrt_pb_entry entry; xrt_pb_next(&bytes, &entry);) {
+  for (xrt_wire_field entry; xrt_wire_take_field(&bytes, &entry);) {
     if (!has_fields || !pb_field_iter_find(&field, entry.number)) {
       if (out_unknown && !*out_unknown) *out_unknown = entry.number;
-    } else if (!is_number(field.type) && entry.wire_type != PB_WT_STRING) {
+    } else if (!is_number(field.type) && entry.type != PB_WT_STRING) {
       return xrt_fail(error, XRT_MALFORMED, "damaged message: field %u has the wrong wire type",
                       entry.number);
     } else if (PB_LTYPE_IS_SUBMSG(field.type)) {
-      XRT_TRY(check_fields(entry.payload, field.submsg_desc, field.pData, out_unknown, error));
+      XRT_TRY(check_fields(entry.bytes, field.submsg_desc, field.pData, out_unknown, error));
     }
   }
   return bytes.size ? xrt_fail(error, XRT_MALFORMED, "damaged or truncated message") : XRT_OK;

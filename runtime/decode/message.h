@@ -12,13 +12,3 @@ xrt_status xrt_pb_decode(xrt_arena *arena, xrt_bytes bytes, const pb_msgdesc_t *
 
 #define XRT_PB_DECODE(arena, bytes, type, message, error) \
   xrt_pb_decode(arena, bytes, type##_fields, (type *){message}, NULL, error)
-
-/* One field as it lies on the wire. */
-typedef struct {
-  uint32_t number;
-  pb_wire_type_t wire_type;
-  xrt_bytes payload; /* Of a length-delimited field. */
-} xrt_pb_entry;
-
-/* Takes the next field off the front of `rest`. False at the end, and on damage, which leaves bytes over. */
-bool xrt_pb_next(xrt_bytes *rest, xrt_pb_entry *out_entry);

@@ -8,7 +8,7 @@
 
 /* Stand in for whatever the module lacks. */
 static const xrt_value no_value;
-static const xrt_computation no_computation;
+static const xrt_value_block no_computation;
 
 typedef struct {
   xrt_writer *writer;
@@ -28,7 +28,7 @@ static const xrt_value *operand(const xrt_value *value, size_t index) {
   return index < value->operand_count ? value->operands[index] : NULL;
 }
 
-static const xrt_computation *called(const xrt_value *value, size_t index) {
+static const xrt_value_block *called(const xrt_value *value, size_t index) {
   return index < value->called_count && value->called[index] ? value->called[index] : &no_computation;
 }
 
@@ -73,7 +73,7 @@ static void add_external(const walk *at, const xrt_value *outside, const xrt_val
 }
 
 /* Lists the computation's values, and maps what enters it to the names that it has inside. */
-static void add_values(const walk *at, const xrt_computation *computation, const xrt_value *argument,
+static void add_values(const walk *at, const xrt_value_block *computation, const xrt_value *argument,
                        tensorflow_ValuesDef *values) {
   for (size_t i = 0; i < computation->count; i++)
     xrt_writer_add(at->writer, &values->values, name_of(at, &computation->values[i]));
@@ -89,7 +89,7 @@ static void add_values(const walk *at, const xrt_computation *computation, const
 static xrt_bytes describe_loop(walk *at, const xrt_thunk *thunk) {
   xrt_writer *writer = at->writer;
   const xrt_value *value = value_of(at, thunk);
-  const xrt_computation *body = called(value, 0), *condition = called(value, 1);
+  const xrt_value_block *body = called(value, 0), *condition = called(value, 1);
   tensorflow_WhileContextDef loop = {.context_name = xrt_writer_string(writer, "%s", thunk->annotation),
                                      .parallel_iterations = 1,
                                      .pivot_name = name_of(at, condition->root),

@@ -9,30 +9,22 @@ typedef struct {
   xrt_arena *arena;
   xrt_error *error;
   xrt_values *values;
-  xrt_computation *computations;
+  xrt_value_block *computations;
   xrt_map computation_places, value_places; /* By id; the latter within one computation. */
 } reader;
 
-static bool find_id(const xrt_map *map, const int64_t *id, size_t *out_place) {
-  return xrt_map_find(map, (xrt_bytes){(const uint8_t *)id, sizeof *id}, out_place);
-}
-
 static xrt_status add_id(const reader *at, xrt_map *map, int64_t id, size_t place) {
-  int64_t *key = XRT_NEW(at->arena, int64_t, 1);
-  if (!key) return xrt_fail_memory(at->error);
-  *key = id;
-  bool is_added = xrt_map_intern(map, at->arena, (xrt_bytes){(const uint8_t *)key, sizeof *key}, &place);
-  return is_added ? XRT_OK : xrt_fail_memory(at->error);
+  return xrt_map_intern_copy(map, at->arena, XRT_KEY(id), &place) ? XRT_OK : xrt_fail_memory(at->error);
 }
 
 static xrt_status link_value(const reader *at, const xla_HloInstructionProto *proto, xrt_value *siblings,
                              xrt_value *value) {
   value->operands = XRT_NEW(at->arena, const xrt_value *, proto->operand_ids.count);
-  value->called = XRT_NEW(at->arena, const xrt_computation *, proto->called_computation_ids.count);
+  value->called = XRT_NEW(at->arena, const xrt_value_block *, proto->called_computation_ids.count);
   if (!value->operands || !value->called) return xrt_fail_memory(at->error);
   size_t place = 0;
   for (size_t i = 0; i < proto->operand_ids.count; i++) {
-    if (!find_id(&at->value_places, &proto->operand_ids.values[i], &place)) {
+    if (!xrt_map_find(&at->value_places, XRT_KEY(proto->operand_ids.values[i]), &place)) {
       return xrt_fail(at->error, XRT_MALFORMED, "the HLO module lacks an operand of %.*s",
                       XRT_BYTES_ARGS(proto->name));
     }
@@ -45,13 +37,14 @@ static xrt_status link_value(const reader *at, const xla_HloInstructionProto *pr
     *element = value;
   }
   for (size_t i = 0; i < proto->called_computation_ids.count; i++) {
-    bool is_known = find_id(&at->computation_places, &proto->called_computation_ids.values[i], &place);
+    bool is_known =
+        xrt_map_find(&at->computation_places, XRT_KEY(proto->called_computation_ids.values[i]), &place);
     value->called[value->called_count++] = is_known ? &at->computations[place] : NULL;
   }
   return XRT_OK;
 }
 
-static xrt_status read_value(reader *at, xrt_bytes bytes, int64_t root_id, xrt_computation *computation) {
+static xrt_status read_value(reader *at, xrt_bytes bytes, int64_t root_id, xrt_value_block *computation) {
   xla_HloInstructionProto proto = {0};
   XRT_TRY(XRT_PB_DECODE(at->arena, bytes, xla_HloInstructionProto, &proto, at->error));
   xrt_value *value = &computation->values[computation->count];
@@ -71,7 +64,7 @@ static xrt_status read_computation(reader *at, xrt_bytes bytes, size_t place) {
   xla_HloComputationProto proto = {0};
   XRT_TRY(XRT_PB_DECODE(at->arena, bytes, xla_HloComputationProto, &proto, at->error));
   if (proto.is_fusion_computation) return XRT_OK;
-  xrt_computation *computation = &at->computations[place];
+  xrt_value_block *computation = &at->computations[place];
   computation->values = XRT_NEW(at->arena, xrt_value, proto.instructions.count);
   if (!computation->values) return xrt_fail_memory(at->error);
   at->value_places = (xrt_map){0};
@@ -87,7 +80,7 @@ xrt_status xrt_values_read(const xrt_program *program, xrt_arena *arena, xrt_val
   xla_HloModuleProto module = {0};
   XRT_TRY(XRT_PB_DECODE(arena, program->hlo_module_with_config, xla_HloModuleProtoWithConfig, &both, error));
   XRT_TRY(XRT_PB_DECODE(arena, both.hlo_module, xla_HloModuleProto, &module, error));
-  reader at = {arena, error, out_values, XRT_NEW(arena, xrt_computation, module.computations.count)};
+  reader at = {arena, error, out_values, XRT_NEW(arena, xrt_value_block, module.computations.count)};
   if (!at.computations) return xrt_fail_memory(error);
   for (size_t i = 0; i < module.computations.count; i++)
     XRT_TRY(read_computation(&at, module.computations.items[i], i));

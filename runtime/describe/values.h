@@ -5,18 +5,19 @@
 
 typedef struct xrt_value xrt_value;
 
+/* The values of one computation. */
 typedef struct {
   xrt_value *values;
   size_t count;
   const xrt_value *parameter, *root; /* Either may be NULL. */
-} xrt_computation;
+} xrt_value_block;
 
 struct xrt_value {
   xrt_bytes name;
   bool is_tuple; /* Made of its operands. */
   const xrt_value **operands;
   size_t operand_count;
-  const xrt_computation **called; /* NULL for a fusion's. */
+  const xrt_value_block **called; /* NULL for a fusion's. */
   size_t called_count;
   /* The values that are elements of this one, and this one's place in its tuple. */
   const xrt_value **elements;

@@ -41,18 +41,10 @@ xrt_status xrt_load_function(xrt_loader *loader, uint32_t module, const char *na
 xrt_status xrt_load_shared_memory(xrt_loader *loader, CUfunction function, unsigned size) {
   if (!size) return XRT_OK;
   loading *l = (loading *)loader;
-  struct allowance {
-    CUfunction function;
-    unsigned size;
-  } *allowance = XRT_NEW(&l->arena, struct allowance, 1);
-  if (!allowance) return xrt_fail_memory(loader->error);
-  allowance->function = function;
-  size_t address = (uintptr_t)allowance;
-  xrt_bytes key = {(const uint8_t *)&allowance->function, sizeof function};
-  if (!xrt_map_intern(&l->shared_memory, &l->arena, key, &address)) return xrt_fail_memory(loader->error);
-  allowance = xrt_pointer(address);
-  if (size <= allowance->size) return XRT_OK;
-  allowance->size = size;
+  unsigned *allowed = xrt_map_object(&l->shared_memory, &l->arena, XRT_KEY(function), sizeof *allowed);
+  if (!allowed) return xrt_fail_memory(loader->error);
+  if (size <= *allowed) return XRT_OK;
+  *allowed = size;
   return XRT_CUDA(loader->scope->cuda, loader->error, cuFuncSetAttribute, function,
                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)size);
 }

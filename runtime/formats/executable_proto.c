@@ -46,9 +46,7 @@ static xrt_status read_layer(xrt_bytes bytes, xrt_expansion *expansion, xrt_cont
   if (!xrt_riegeli_matches(bytes)) {
     return read_plain(bytes, !container->has_pjrt_wrapper, expansion->arena, out_proto, error);
   }
-  XRT_TRY(xrt_split_proto_read(bytes, expansion, out_proto, error));
-  container->used_brotli |= out_proto->parts.used_brotli;
-  return XRT_OK;
+  return xrt_split_proto_read(bytes, expansion, out_proto, error);
 }
 
 static xrt_bytes find_field(const xrt_split_proto *proto, uint32_t number) {

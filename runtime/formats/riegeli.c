@@ -136,9 +136,9 @@ static xrt_status split_records(reader *in, uint64_t count, xrt_bytes sizes, xrt
     uint64_t size;
     xrt_bytes record;
     if (!xrt_wire_take_varint(&sizes, &size) || !xrt_wire_take(&values, size, &record)) break;
-    records->items = xrt_arena_grow(in->expansion->arena, records->items, records->count, sizeof record);
-    if (!records->items) return xrt_fail_memory(error);
-    records->items[records->count++] = record;
+    xrt_bytes *added = XRT_APPEND(in->expansion->arena, records->items, records->count);
+    if (!added) return xrt_fail_memory(error);
+    *added = record;
   }
   if (count || sizes.size || values.size)
     return xrt_fail_damaged(error, "Riegeli record sizes do not add up");
@@ -165,7 +165,6 @@ static xrt_status decode_chunk(reader *in, const chunk_header *header, xrt_bytes
       !xrt_wire_take(&data, sizes_size, &sizes)) {
     return xrt_fail_damaged(error, "a Riegeli chunk has no record sizes");
   }
-  in->records->used_brotli |= codec.data[0] == BROTLI;
   XRT_TRY(decompress(codec.data[0], &sizes, in->expansion, error));
   XRT_TRY(decompress(codec.data[0], &data, in->expansion, error));
   if (data.size != header->decoded_size) return xrt_fail_damaged(error, "a Riegeli chunk has the wrong size");

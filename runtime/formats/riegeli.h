@@ -6,7 +6,6 @@
 typedef struct {
   xrt_bytes *items;
   size_t count;
-  bool used_brotli;
 } xrt_records;
 
 bool xrt_riegeli_matches(xrt_bytes bytes);

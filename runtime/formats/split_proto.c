@@ -34,7 +34,7 @@ xrt_status xrt_split_proto_read(xrt_bytes bytes, xrt_expansion *expansion, xrt_s
   xrt_bytes manifest = records.items[0];
   /* The parts overwrite the records that have been read. */
   *out_proto = (xrt_split_proto){.message_name = xrt_wire_find_bytes(manifest, MANIFEST_NAME),
-                                 .parts = {.items = records.items, .used_brotli = records.used_brotli}};
+                                 .parts = {.items = records.items}};
   size_t next = 1;
   for (xrt_wire_field entry, kind; xrt_wire_take_field(&manifest, &entry);) {
     if (entry.number != MANIFEST_ENTRY) continue;

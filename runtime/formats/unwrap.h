@@ -13,7 +13,6 @@ typedef struct {
   /* Evidence of the release that wrote the file. */
   bool has_ifrt_header;
   bool has_pjrt_wrapper;
-  bool used_brotli;
 } xrt_container;
 
 /* The views point into `file` or into the arena. Anything that is not an XLA:GPU executable is refused with

@@ -12,8 +12,13 @@ bool xrt_wire_take(xrt_bytes *rest, uint64_t size, xrt_bytes *out_bytes) {
 }
 
 bool xrt_wire_take_varint(xrt_bytes *rest, uint64_t *out_value) {
-  pb_istream_t stream = pb_istream_from_buffer(rest->data, rest->size);
   xrt_bytes taken;
+  /* Nearly every tag and length is one byte. */
+  if (rest->size && rest->data[0] < 0x80) {
+    *out_value = rest->data[0];
+    return xrt_wire_take(rest, 1, &taken);
+  }
+  pb_istream_t stream = pb_istream_from_buffer(rest->data, rest->size);
   return pb_decode_varint(&stream, out_value) && xrt_wire_take(rest, rest->size - stream.bytes_left, &taken);
 }
 

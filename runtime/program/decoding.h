@@ -30,8 +30,6 @@ typedef struct {
   bool has_read_precisions;
 
   xrt_map lanes, events, modules, shares, dnn_graphs, missing_texts;
-  void **shared;
-  size_t shared_count;
   const char **missing;
   size_t missing_count;
   const char **libraries;

@@ -1,9 +1,11 @@
 #include "runtime/program/hlo_module.h"
 
+#include "runtime/formats/wire.h"
+
 /* Much cheaper than decoding the instruction, as the opcode comes second. */
 static bool has_opcode(xrt_bytes instruction, const char *opcode) {
-  for (xrt_pb_entry entry; xrt_pb_next(&instruction, &entry);) {
-    if (entry.number == xla_HloInstructionProto_opcode_tag) return xrt_bytes_are(entry.payload, opcode);
+  for (xrt_wire_field entry; xrt_wire_take_field(&instruction, &entry);) {
+    if (entry.number == xla_HloInstructionProto_opcode_tag) return xrt_bytes_are(entry.bytes, opcode);
   }
   return false;
 }

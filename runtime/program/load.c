@@ -24,7 +24,6 @@ static xrt_status read_container(xrt_decoding *decoding, xrt_bytes file) {
   if (container.asm_text.size) proto->asm_text = container.asm_text;
   if (container.binary.size) proto->binary = container.binary;
   program->hlo_module_with_config = proto->hlo_module_with_config;
-  program->compile_options = container.compile_options;
   decoding->may_have_old_cases = proto->thunk.data && !container.has_ifrt_header;
   return XRT_OK;
 }

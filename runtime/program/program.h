@@ -49,7 +49,7 @@ struct xrt_program {
   xrt_bytes mapping;
   xrt_program_info info;
   xrt_target_scope target_scope;
-  xrt_bytes hlo_module_with_config, compile_options; /* Still encoded; either may be empty. */
+  xrt_bytes hlo_module_with_config; /* Still encoded, and perhaps empty. */
 
   /* The inputs and then the outputs, which is also the order of a request's buffers. */
   xrt_tensor_info *tensors;

@@ -21,11 +21,11 @@ xrt_status xrt_decode_missing(xrt_decoder *decoder, const char *format, ...) {
   xrt_error note;
   xrt_error_set(&note, XRT_UNSUPPORTED, "%s", text);
   if (decoding->frame) xrt_thunk_blame(decoding->frame->thunk, &note);
-  const char *key = xrt_arena_string(decoder->arena, xrt_bytes_of(text));
   const char **entry = XRT_APPEND(decoder->arena, decoding->missing, decoding->missing_count);
   if (entry) *entry = xrt_arena_string(decoder->arena, xrt_bytes_of(note.message));
-  bool is_noted = key && entry && *entry &&
-                  xrt_map_intern(&decoding->missing_texts, decoder->arena, xrt_bytes_of(key), &position);
+  bool is_noted =
+      entry && *entry &&
+      xrt_map_intern_copy(&decoding->missing_texts, decoder->arena, xrt_bytes_of(text), &position);
   return is_noted ? XRT_OK : xrt_fail_memory(decoder->error);
 }
 

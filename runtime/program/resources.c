@@ -4,22 +4,12 @@
 
 enum { MAX_LANES = 256 };
 
-/* Gives the number of a key that is not kept by anything else. A new key gets `*number`. */
-static xrt_status intern_copy(xrt_decoder *decoder, xrt_map *map, const void *key, size_t size,
-                              size_t *number) {
-  xrt_bytes bytes = {key, size};
-  if (xrt_map_find(map, bytes, number)) return XRT_OK;
-  bytes.data = (const uint8_t *)xrt_arena_string(decoder->arena, bytes);
-  if (!bytes.data || !xrt_map_intern(map, decoder->arena, bytes, number))
-    return xrt_fail_memory(decoder->error);
-  return XRT_OK;
-}
-
 static xrt_status number_id(xrt_decoder *decoder, xrt_map *map, xrt_pool pool, uint64_t id, uint32_t *count,
                             uint32_t *out_number) {
   const uint64_t key[] = {pool, id};
   size_t number = *count;
-  XRT_TRY(intern_copy(decoder, map, key, sizeof key, &number));
+  if (!xrt_map_intern_copy(map, decoder->arena, XRT_KEY(key), &number))
+    return xrt_fail_memory(decoder->error);
   *count += number == *count;
   *out_number = (uint32_t)number;
   return XRT_OK;
@@ -87,14 +77,6 @@ xrt_bytes xrt_decode_dnn_graph(const xrt_decoder *decoder, xrt_bytes fingerprint
 }
 
 xrt_status xrt_decode_share(xrt_decoder *decoder, const void *key, size_t size, void **out_object) {
-  xrt_decoding *decoding = xrt_decoding_of(decoder);
-  size_t number = decoding->shared_count;
-  XRT_TRY(intern_copy(decoder, &decoding->shares, &key, sizeof key, &number));
-  if (number == decoding->shared_count) {
-    void **added = XRT_APPEND(decoder->arena, decoding->shared, decoding->shared_count);
-    if (added) *added = xrt_arena_allocate(decoder->arena, 1, size);
-    if (!added || !*added) return xrt_fail_memory(decoder->error);
-  }
-  *out_object = decoding->shared[number];
-  return XRT_OK;
+  *out_object = xrt_map_object(&xrt_decoding_of(decoder)->shares, decoder->arena, XRT_KEY(key), size);
+  return *out_object ? XRT_OK : xrt_fail_memory(decoder->error);
 }

@@ -32,13 +32,11 @@ static xrt_status add_leaf(signature *s, const xrt_shape *shape, const path *at)
   size_t position = program->tensor_count;
   if (position == XRT_MAX_COUNT)
     return xrt_malformed(decoder, "the signature passes %d tensors", XRT_MAX_COUNT);
-  xrt_bytes key = key_of(at);
-  key.data = (const uint8_t *)xrt_arena_string(decoder->arena, key);
   xrt_tensor_info *tensor = XRT_APPEND(decoder->arena, program->tensors, program->tensor_count);
   bool is_output = at->steps[0] == RESULT;
   size_t *count = is_output ? &program->info.output_count : &program->info.input_count;
   const char *name = xrt_arena_format(decoder->arena, "%s%zu", is_output ? "out" : "arg", (*count)++);
-  if (!key.data || !tensor || !name || !xrt_map_intern(&s->tensors, decoder->arena, key, &position)) {
+  if (!tensor || !name || !xrt_map_intern_copy(&s->tensors, decoder->arena, key_of(at), &position)) {
     return xrt_fail_memory(decoder->error);
   }
   *tensor = (xrt_tensor_info){

@@ -1,4 +1,5 @@
 /* The thunk tree: each thunk's envelope, and the choice of its kind. */
+#include "runtime/formats/wire.h"
 #include "runtime/program/decoding.h"
 
 /* Fields of ThunkProto. */
@@ -22,10 +23,10 @@ static bool starts_with(xrt_bytes bytes, uint8_t byte) {
 
 /* Whether some field of the collective is a CollectiveBufferProto whose destination is a shaped slice. */
 static bool has_shaped_buffer(xrt_bytes collective) {
-  for (xrt_pb_entry buffer; xrt_pb_next(&collective, &buffer);) {
+  for (xrt_wire_field buffer; xrt_wire_take_field(&collective, &buffer);) {
     if (buffer.number != 2 && buffer.number != 3) continue;
-    for (xrt_pb_entry field; xrt_pb_next(&buffer.payload, &field);) {
-      if (field.number == 3 && starts_with(field.payload, FIRST_FIELD_IS_MESSAGE)) return true;
+    for (xrt_wire_field field; xrt_wire_take_field(&buffer.bytes, &field);) {
+      if (field.number == 3 && starts_with(field.bytes, FIRST_FIELD_IS_MESSAGE)) return true;
     }
   }
   return false;
@@ -42,16 +43,16 @@ static uint32_t modern_case(uint32_t number, xrt_bytes payload) {
 
 static xrt_status open_envelope(xrt_decoding *decoding, xrt_bytes bytes, envelope *out) {
   *out = (envelope){0};
-  for (xrt_pb_entry entry; xrt_pb_next(&bytes, &entry);) {
-    bool is_message = entry.wire_type == PB_WT_STRING;
-    uint32_t number = decoding->may_have_old_cases ? modern_case(entry.number, entry.payload) : entry.number;
+  for (xrt_wire_field entry; xrt_wire_take_field(&bytes, &entry);) {
+    bool is_message = entry.type == PB_WT_STRING;
+    uint32_t number = decoding->may_have_old_cases ? modern_case(entry.number, entry.bytes) : entry.number;
     if (is_message && number == INFO_FIELD) {
-      out->info = entry.payload;
+      out->info = entry.bytes;
     } else if (is_message && xrt_thunk_kind_find(number)) {
       if (out->number) return xrt_malformed(&decoding->decoder, "a thunk is of two kinds");
       out->number = number;
       out->is_renumbered = number != entry.number;
-      out->payload = entry.payload;
+      out->payload = entry.bytes;
     } else if (!out->unknown) {
       out->unknown = entry.number;
     }

@@ -31,13 +31,12 @@ void xrt_registry_destroy(xrt_registry *registry) {
 xrt_status xrt_registry_put(xrt_registry *registry, xrt_handler_kind kind, xrt_bytes name,
                             xrt_handler handler, xrt_error *error) {
   xrt_arena *arena = &registry->arena;
-  xrt_bytes key = {(const uint8_t *)xrt_arena_string(arena, name), name.size};
-  xrt_handler *handlers = xrt_arena_grow(arena, registry->handlers, registry->handler_count, sizeof handler);
-  if (!key.data || !handlers) return xrt_fail_memory(error);
-  registry->handlers = handlers;
-  size_t position = registry->handler_count++;
-  if (!xrt_map_intern(&registry->names[kind], arena, key, &position)) return xrt_fail_memory(error);
-  handlers[position] = handler;
+  size_t position = registry->handler_count;
+  if (!XRT_APPEND(arena, registry->handlers, registry->handler_count) ||
+      !xrt_map_intern_copy(&registry->names[kind], arena, name, &position)) {
+    return xrt_fail_memory(error);
+  }
+  registry->handlers[position] = handler;
   return XRT_OK;
 }
 
@@ -83,8 +82,17 @@ xrt_status xrt_registry_add_callback(xrt_registry *registry, int64_t index, xrt_
 }
 
 xrt_handler xrt_registry_find_callback(const xrt_registry *registry, uint64_t index) {
-  return xrt_registry_find(registry, XRT_HANDLER_CALLBACK,
-                           (xrt_bytes){(const uint8_t *)&index, sizeof index});
+  return xrt_registry_find(registry, XRT_HANDLER_CALLBACK, XRT_KEY(index));
+}
+
+xrt_status xrt_registry_add_computation(xrt_registry *registry, const char *name, xrt_callback *callback,
+                                        void *user, xrt_error *error) {
+  XRT_ENSURE_ERROR(error);
+  XRT_REQUIRE(registry, error);
+  XRT_REQUIRE(callback, error);
+  xrt_handler handler = {(xrt_function)callback, user};
+  return xrt_registry_put(registry, XRT_HANDLER_HOST_COMPUTATION, xrt_bytes_of(name ? name : ""), handler,
+                          error);
 }
 
 xrt_status xrt_registry_set_printer(xrt_registry *registry, xrt_printer *printer, void *user,
@@ -117,11 +125,9 @@ xrt_status xrt_registry_add_type(xrt_registry *registry, void *type_id, const vo
   if (info->struct_size < sizeof *info) {
     return xrt_fail(error, XRT_INVALID_ARGUMENT, "%s: type_info is not an XLA_FFI_TypeInfo", __func__);
   }
-  xrt_state_type *types =
-      xrt_arena_grow(&registry->arena, registry->types, registry->type_count, sizeof *types);
-  if (!types) return xrt_fail_memory(error);
-  registry->types = types;
-  types[registry->type_count++] = (xrt_state_type){xrt_state_type_identify(type_id), info->destroy};
+  xrt_state_type *added = XRT_APPEND(&registry->arena, registry->types, registry->type_count);
+  if (!added) return xrt_fail_memory(error);
+  *added = (xrt_state_type){xrt_state_type_identify(type_id), info->destroy};
   return XRT_OK;
 }
 

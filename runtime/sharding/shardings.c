@@ -90,9 +90,9 @@ static xrt_status flatten(const reader *at, xrt_pb_list shardings, xrt_pb_list *
     xrt_pb_list members = proto.type == xla_OpSharding_Type_TUPLE ? proto.tuple_shardings
                                                                   : (xrt_pb_list){&shardings.items[i], 1};
     for (size_t j = 0; j < members.count; j++) {
-      leaves->items = xrt_arena_grow(at->arena, leaves->items, leaves->count, sizeof *leaves->items);
-      if (!leaves->items) return xrt_fail_memory(at->error);
-      leaves->items[leaves->count++] = members.items[j];
+      xrt_bytes *added = XRT_APPEND(at->arena, leaves->items, leaves->count);
+      if (!added) return xrt_fail_memory(at->error);
+      *added = members.items[j];
     }
   }
   return XRT_OK;

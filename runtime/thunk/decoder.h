@@ -90,8 +90,7 @@ typedef enum {
   XRT_POOL_COMPUTE,
   XRT_POOL_COMMUNICATION,
   XRT_POOL_COPY,
-  XRT_POOL_LOCALITY,
-  XRT_POOL_HOST
+  XRT_POOL_LOCALITY
 } xrt_pool;
 xrt_status xrt_decode_lane(xrt_decoder *decoder, xrt_pool pool, uint64_t id, uint32_t *out_lane);
 xrt_status xrt_decode_event(xrt_decoder *decoder, xrt_pool pool, uint64_t id, uint32_t *out_event);

@@ -32,7 +32,6 @@ static void every_codec_gives_the_records(void **state) {
   for (size_t i = 0; i < XRT_COUNT(codecs); i++) {
     assert_ok(read_chunk(records_chunk(codecs[i], written, XRT_COUNT(written))));
     assert_records(written, XRT_COUNT(written));
-    assert_int_equal(records.used_brotli, codecs[i] == CODEC_BROTLI);
   }
 }
 

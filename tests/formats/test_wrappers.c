@@ -68,7 +68,6 @@ static void every_combination_of_layers_opens(void **state) {
     int inner = forms % 3, options = forms / 3 % 3, ifrt = forms / 9 % 2, outer = forms / 18;
     xrt_bytes message = executable(noise(70000)), file = options_layer(options, inner_layer(inner, message));
     assert_holds(outer_layer(outer, ifrt ? with_ifrt_header(file, LITERAL("f")) : file), message);
-    assert_int_equal(container.used_brotli, inner == 2);
     assert_int_equal(container.has_pjrt_wrapper, options != 0);
     assert_int_equal(container.has_ifrt_header, ifrt);
     assert_bytes_equal(container.compile_options, options ? OPTIONS : LITERAL(""));

@@ -5,12 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-void assert_failure(xrt_status actual, const xrt_error *error, xrt_status status, const char *text) {
-  if (actual == status && strstr(error->message, text)) return;
-  fail_msg("expected %s with \"%s\", got %s: %s", xrt_status_name(status), text, xrt_status_name(actual),
-           error->message);
-}
-
 static void open_rank(ranks *opened, uint32_t rank) {
   const xrt_program_info *info = xrt_program_get_info(opened->program);
   xrt_device_options options = {sizeof options, XRT_BACKEND_EMULATOR, (int32_t)rank};

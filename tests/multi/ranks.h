@@ -1,13 +1,7 @@
 /* A stored case on the emulator's devices, with the buffers of each rank. */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-/* After the headers that it needs. */
-#include <cmocka.h>
-#include <xrt.h>
+#include "tests/support/must.h"
 
 enum { MAX_RANKS = 4, MAX_ARRAYS = 32, PATIENT_MS = 60000 };
 
@@ -19,22 +13,6 @@ typedef struct {
   xrt_team_request requests[MAX_RANKS];
   xrt_buffer input_buffers[MAX_RANKS][MAX_ARRAYS], output_buffers[MAX_RANKS][MAX_ARRAYS];
 } ranks;
-
-/* Calls a function of libxrt with these arguments and an error, and expects it to succeed. */
-#define MUST(function, ...)                                                       \
-  do {                                                                            \
-    xrt_error error_;                                                             \
-    if (function(__VA_ARGS__, &error_) != XRT_OK) fail_msg("%s", error_.message); \
-  } while (0)
-
-/* The same for one that must fail with this status, and with `text` in its message. */
-#define MUST_FAIL(status, text, function, ...)                             \
-  do {                                                                     \
-    xrt_error error_ = {0};                                                \
-    assert_failure(function(__VA_ARGS__, &error_), &error_, status, text); \
-  } while (0)
-
-void assert_failure(xrt_status actual, const xrt_error *error, xrt_status status, const char *text);
 
 /* Takes a name such as "0.10.2/all_reduce". */
 void ranks_open(const char *name, ranks *out_ranks);

@@ -1,19 +1,9 @@
 /* Observing contexts over several requests, which the command never makes. */
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <xrt.h>
 
-/* After the headers that it needs. */
-#include <cmocka.h>
+#include "tests/support/must.h"
 
 enum { MAX_BUFFERS = 16 };
-
-#define OK(function, ...)                                                         \
-  do {                                                                            \
-    xrt_error error_;                                                             \
-    if (function(__VA_ARGS__, &error_) != XRT_OK) fail_msg("%s", error_.message); \
-  } while (0)
 
 static xrt_program *program;
 static xrt_device *device;
@@ -22,20 +12,20 @@ static xrt_buffer buffers[MAX_BUFFERS];
 static size_t input_count, output_count;
 
 static int open_model(void **state) {
-  OK(xrt_program_load, XRT_FIXTURES "/0.10.2/mlp/model.xla", NULL, &program);
+  MUST(xrt_program_load, XRT_FIXTURES "/0.10.2/mlp/model.xla", NULL, &program);
   xrt_device_options emulator = {sizeof emulator, XRT_BACKEND_EMULATOR};
-  OK(xrt_device_open, &emulator, &device);
+  MUST(xrt_device_open, &emulator, &device);
   xrt_executable_options graphs = {sizeof graphs, XRT_MODE_GRAPH};
-  OK(xrt_executable_create, device, program, &graphs, &executable);
+  MUST(xrt_executable_create, device, program, &graphs, &executable);
   input_count = xrt_program_get_info(program)->input_count;
   output_count = xrt_program_get_info(program)->output_count;
   for (size_t i = 0; i < input_count + output_count; i++) {
     const xrt_tensor_info *tensor = i < input_count ? xrt_program_get_input(program, i)
                                                     : xrt_program_get_output(program, i - input_count);
-    OK(xrt_buffer_allocate, device, XRT_MEMORY_DEVICE, tensor->size, &buffers[i]);
+    MUST(xrt_buffer_allocate, device, XRT_MEMORY_DEVICE, tensor->size, &buffers[i]);
     float *values = test_malloc(tensor->size);
     for (size_t j = 0; j < tensor->element_count; j++) values[j] = (float)(j % 7) / 64;
-    OK(xrt_buffer_write, device, buffers[i], values, tensor->size, NULL);
+    MUST(xrt_buffer_write, device, buffers[i], values, tensor->size, NULL);
     test_free(values);
   }
   return 0;
@@ -52,14 +42,14 @@ static int close_model(void **state) {
 static xrt_context *observing(uint32_t observe, uint32_t max_records) {
   xrt_context_options options = {sizeof options, .observe = observe, .max_records = max_records};
   xrt_context *context = NULL;
-  OK(xrt_context_create, executable, &options, &context);
+  MUST(xrt_context_create, executable, &options, &context);
   return context;
 }
 
 /* Sets the first element of the last input. */
 static xrt_status request(xrt_context *context, float element) {
-  OK(xrt_buffer_write, device, buffers[input_count - 1], &element, sizeof element, NULL);
-  OK(xrt_execute, context, buffers, input_count, buffers + input_count, output_count, NULL);
+  MUST(xrt_buffer_write, device, buffers[input_count - 1], &element, sizeof element, NULL);
+  MUST(xrt_execute, context, buffers, input_count, buffers + input_count, output_count, NULL);
   return xrt_wait(context, XRT_FOREVER, NULL);
 }
 

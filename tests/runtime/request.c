@@ -8,12 +8,6 @@
 /* The loosest of the fixtures used here, whose products are in TF32. */
 #define TOLERANCE 5e-3
 
-void assert_failure(xrt_status actual, const xrt_error *error, xrt_status status, const char *text) {
-  if (actual == status && strstr(error->message, text)) return;
-  fail_msg("expected %s with \"%s\", got %s: %s", xrt_status_name(status), text, xrt_status_name(actual),
-           error->message);
-}
-
 void service_start(xrt_program *program, xrt_mode mode, const xrt_context_options *options, service *out) {
   *out = (service){.program = program, .info = xrt_program_get_info(program)};
   xrt_device_options device = {sizeof device, XRT_BACKEND_EMULATOR};

@@ -1,33 +1,10 @@
 /* A fixture, opened on the emulator as a server would open it. */
 #pragma once
 
-/* clang-format off */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <cmocka.h>
-/* clang-format on */
-
-#include <xrt.h>
-
 #include "emulator/driver/control.h"
+#include "tests/support/must.h"
 
 enum { MAX_BUFFERS = 40 };
-
-#define MUST(function, ...)                                                                   \
-  do {                                                                                        \
-    xrt_error error_;                                                                         \
-    if (function(__VA_ARGS__, &error_) != XRT_OK) fail_msg(#function ": %s", error_.message); \
-  } while (0)
-
-#define MUST_FAIL(status, text, function, ...)                             \
-  do {                                                                     \
-    xrt_error error_ = {0};                                                \
-    assert_failure(function(__VA_ARGS__, &error_), &error_, status, text); \
-  } while (0)
-
-void assert_failure(xrt_status actual, const xrt_error *error, xrt_status status, const char *text);
 
 typedef struct {
   xrt_program *program;

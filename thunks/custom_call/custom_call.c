@@ -81,13 +81,9 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
   return xrt_decode_missing(decoder, "the custom call %.120s: %s", call->target, remedies[i].remedy);
 }
 
-static xrt_status enqueue_nothing(xrt_run *run, const xrt_thunk *thunk) {
-  return XRT_OK;
-}
-
 /* Every target that does something replaces this kind. */
 const xrt_thunk_kind xrt_custom_call_thunk = {
-    .name = XRT_CUSTOM_CALL, .decode = decode, .enqueue = enqueue_nothing};
+    .name = XRT_CUSTOM_CALL, .decode = decode, .enqueue = xrt_enqueue_nothing};
 
 xrt_status xrt_decode_empty_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
   return XRT_OK;

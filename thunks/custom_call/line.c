@@ -2,13 +2,13 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "runtime/base/bytes.h"
 #include "runtime/base/error.h"
+#include "thunks/hlo/cell.h"
 
 enum { MOST_ELEMENTS = 256 };
 
@@ -25,43 +25,21 @@ static void XRT_PRINTF(2) append(line *to, const char *format, ...) {
   to->length = XRT_MIN(to->length + (size_t)XRT_MAX(length, 0), XRT_LINE_BYTES - 1);
 }
 
-static double binary_float(uint64_t bits, int exponent_bits, int fraction_bits) {
-  int top = (1 << exponent_bits) - 1;
-  int exponent = (int)(bits >> fraction_bits) & top;
-  uint64_t one = (uint64_t)1 << fraction_bits;
-  uint64_t fraction = bits % one;
-  double size = exponent == top ? (fraction ? NAN : INFINITY)
-                                : ldexp((double)(exponent ? one + fraction : fraction),
-                                        XRT_MAX(exponent, 1) - top / 2 - fraction_bits);
-  return bits >> (exponent_bits + fraction_bits) ? -size : size;
-}
-
 static void append_real(line *to, xrt_type type, const uint8_t *element) {
-  static const struct {
-    xrt_type type;
-    int exponent_bits, fraction_bits, digits;
-  } floats[] = {{XRT_TYPE_F16, 5, 10, 5},
-                {XRT_TYPE_BF16, 8, 7, 4},
-                {XRT_TYPE_F32, 8, 23, 8},
-                {XRT_TYPE_F64, 11, 52, 16}};
-  size_t size = xrt_type_size(type);
-  uint64_t bits = 0;
-  memcpy(&bits, element, size);
-  for (size_t i = 0; i < XRT_COUNT(floats); i++) {
-    if (floats[i].type != type) continue;
-    append(to, "%.*g", floats[i].digits,
-           binary_float(bits, floats[i].exponent_bits, floats[i].fraction_bits));
-    return;
-  }
+  static const int digits[] = {
+      [XRT_TYPE_F16] = 5, [XRT_TYPE_BF16] = 4, [XRT_TYPE_F32] = 8, [XRT_TYPE_F64] = 16};
   char family = xrt_type_name(type)[0];
-  if (type == XRT_TYPE_PRED) {
-    append(to, "%s", bits ? "true" : "false");
+  /* Narrower types take a byte each. */
+  if (!xrt_cell_class_of(type)) type = family == 's' ? XRT_TYPE_S8 : XRT_TYPE_U8;
+  xrt_cell cell = xrt_cell_load(type, element);
+  if (xrt_cell_class_of(type) == XRT_CELL_REAL) {
+    append(to, "%.*g", digits[type], cell.real);
+  } else if (type == XRT_TYPE_PRED) {
+    append(to, "%s", cell.bits ? "true" : "false");
   } else if (family == 's') {
-    int64_t value = (int8_t)element[size - 1] < 0 ? -1 : 0;
-    memcpy(&value, element, size);
-    append(to, "%" PRId64, value);
+    append(to, "%" PRId64, cell.integer);
   } else {
-    append(to, family == 'u' ? "%" PRIu64 : "0x%02" PRIx64, bits);
+    append(to, family == 'u' ? "%" PRIu64 : "0x%02" PRIx64, cell.bits);
   }
 }
 

@@ -23,8 +23,7 @@ static xrt_status find(xrt_scope *scope, xrt_bytes key, registry **out_registry,
   void *object;
   XRT_TRY(xrt_scope_share(scope, create_registry, &object, error));
   *out_registry = object;
-  size_t address;
-  *out_found = xrt_map_find(&(*out_registry)->by_key, key, &address) ? xrt_pointer(address) : NULL;
+  *out_found = xrt_map_address(&(*out_registry)->by_key, key);
   return XRT_OK;
 }
 

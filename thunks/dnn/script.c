@@ -5,9 +5,9 @@ enum { NODE = -1 };
 
 static void append(xrt_script *script, int64_t word) {
   if (script->is_out_of_memory) return;
-  script->words = xrt_arena_grow(script->arena, script->words, script->word_count, sizeof word);
-  script->is_out_of_memory = !script->words;
-  if (script->words) script->words[script->word_count++] = word;
+  int64_t *added = XRT_APPEND(script->arena, script->words, script->word_count);
+  script->is_out_of_memory = !added;
+  if (added) *added = word;
 }
 
 xrt_node xrt_script_node(xrt_script *script, cudnnBackendDescriptorType_t type) {

@@ -41,19 +41,13 @@ static const xrt_shape *find_unknown_type(const xrt_shape *shape) {
 }
 
 static xrt_status remember(reader *r, xrt_map *map, int64_t id, const void *object) {
-  int64_t *key = XRT_NEW(r->decoder->arena, int64_t, 1);
-  size_t address = (uintptr_t)object;
-  if (key) *key = id;
-  bool is_kept =
-      key && xrt_map_intern(map, r->decoder->arena, (xrt_bytes){(uint8_t *)key, sizeof id}, &address);
+  bool is_kept = xrt_map_intern_copy(map, r->decoder->arena, XRT_KEY(id), &(size_t){(uintptr_t)object});
   return is_kept ? XRT_OK : xrt_fail_memory(r->decoder->error);
 }
 
 /* XLA writes everything after what it refers to, which also rules out cycles. */
 static const void *recall(const xrt_map *map, int64_t id) {
-  size_t address = 0;
-  (void)xrt_map_find(map, (xrt_bytes){(uint8_t *)&id, sizeof id}, &address);
-  return (const void *)address;
+  return xrt_map_address(map, XRT_KEY(id));
 }
 
 static xrt_status link_instruction(reader *r, const xla_HloInstructionProto *proto,

@@ -1,15 +1,11 @@
 /* Computations that run on the host. The start only enqueues the copies of the arguments. The end waits for
  * those, and computes on the caller's thread while the device goes on with the work between the two. */
-#include <xrt.h>
-
 #include "proto/host.pb.h"
 #include "runtime/base/map.h"
-#include "runtime/base/options.h"
 #include "thunks/hlo/module.h"
 #include "thunks/host/staging.h"
 
 typedef struct {
-  uint64_t id;
   const xrt_thunk *start;
   xrt_staging staging;
   xrt_handler handler;
@@ -25,16 +21,6 @@ typedef struct {
 
 /* Finds a computation, by id, for its end. */
 static const char computations_key;
-
-xrt_status xrt_registry_add_computation(xrt_registry *registry, const char *name, xrt_callback *callback,
-                                        void *user, xrt_error *error) {
-  XRT_ENSURE_ERROR(error);
-  XRT_REQUIRE(registry, error);
-  XRT_REQUIRE(callback, error);
-  xrt_handler handler = {(xrt_function)callback, user};
-  return xrt_registry_put(registry, XRT_HANDLER_HOST_COMPUTATION, xrt_bytes_of(name ? name : ""), handler,
-                          error);
-}
 
 /* Moves past the buffers that stand for the shape's leaves. False if they are not those. */
 static bool match_leaves(const xrt_shape *shape, const xrt_staged_buffer **next,
@@ -63,18 +49,12 @@ static xrt_status read_module(xrt_decoder *decoder, xrt_bytes bytes, computation
   return xrt_malformed(decoder, "its buffers do not fit its computation");
 }
 
-static xrt_status find_computation(xrt_decoder *decoder, const uint64_t *id, const computation **c) {
+/* The place where the start with this id leaves its computation. */
+static xrt_status find_computation(xrt_decoder *decoder, uint64_t id, const computation ***out_place) {
   void *computations;
   XRT_TRY(xrt_decode_share(decoder, &computations_key, sizeof(xrt_map), &computations));
-  size_t address = (uintptr_t)*c;
-  xrt_bytes key = {(const uint8_t *)id, sizeof *id};
-  if (!*c) {
-    (void)xrt_map_find(computations, key, &address);
-  } else if (!xrt_map_intern(computations, decoder->arena, key, &address)) {
-    return xrt_fail_memory(decoder->error);
-  }
-  *c = xrt_pointer(address);
-  return XRT_OK;
+  *out_place = xrt_map_object(computations, decoder->arena, XRT_KEY(id), sizeof(const computation *));
+  return *out_place ? XRT_OK : xrt_fail_memory(decoder->error);
 }
 
 static xrt_status decode_start(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
@@ -83,10 +63,11 @@ static xrt_status decode_start(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk 
   xrt_call call = {0};
   XRT_TRY(XRT_DECODE(decoder, bytes, xla_HostExecuteStartThunkProto, &proto));
   XRT_THUNK_DATA(decoder, thunk, computation, c);
-  *c = (computation){proto.async_events_unique_id, thunk};
-  const computation *first = c;
-  XRT_TRY(find_computation(decoder, &c->id, &first));
-  if (first != c) return xrt_malformed(decoder, "another host computation has its id");
+  c->start = thunk;
+  const computation **place;
+  XRT_TRY(find_computation(decoder, proto.async_events_unique_id, &place));
+  if (*place) return xrt_malformed(decoder, "another host computation has its id");
+  *place = c;
   thunk->graph_reason = "starts a computation on the host";
   XRT_TRY(xrt_call_decode_buffers(decoder, proto.args, proto.results, &call));
   XRT_TRY(xrt_staging_plan(decoder, &call, &c->staging));
@@ -117,9 +98,10 @@ static xrt_status enqueue_start(xrt_run *run, const xrt_thunk *thunk) {
 
 static xrt_status decode_done(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
   xla_HostExecuteDoneThunkProto proto = {0};
-  const computation *c = NULL;
+  const computation **place;
   XRT_TRY(XRT_DECODE(decoder, bytes, xla_HostExecuteDoneThunkProto, &proto));
-  XRT_TRY(find_computation(decoder, &proto.async_events_unique_id, &c));
+  XRT_TRY(find_computation(decoder, proto.async_events_unique_id, &place));
+  const computation *c = *place;
   if (!c) return xrt_malformed(decoder, "no host computation with its id has started");
   thunk->data = c;
   thunk->host_reason = "runs a computation on the host";

@@ -69,20 +69,10 @@ static xrt_status decode_send_done(xrt_decoder *decoder, xrt_bytes bytes, xrt_th
 
 /* The place where the start of a receive on this channel leaves its data. */
 static xrt_status find_receive(xrt_decoder *decoder, int64_t channel, const transfer ***out_place) {
-  struct entry {
-    int64_t channel;
-    const transfer *start;
-  } *entry = XRT_NEW(decoder->arena, struct entry, 1);
   void *receives;
   XRT_TRY(xrt_decode_share(decoder, &receives_key, sizeof(xrt_map), &receives));
-  if (!entry) return xrt_fail_memory(decoder->error);
-  entry->channel = channel;
-  size_t address = (uintptr_t)&entry->start;
-  if (!xrt_map_intern(receives, decoder->arena, (xrt_bytes){(uint8_t *)entry, sizeof channel}, &address)) {
-    return xrt_fail_memory(decoder->error);
-  }
-  *out_place = xrt_pointer(address);
-  return XRT_OK;
+  *out_place = xrt_map_object(receives, decoder->arena, XRT_KEY(channel), sizeof(const transfer *));
+  return *out_place ? XRT_OK : xrt_fail_memory(decoder->error);
 }
 
 static xrt_status decode_receive(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {

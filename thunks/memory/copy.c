@@ -2,7 +2,7 @@
 
 #include "proto/copy.pb.h"
 
-xrt_direction xrt_direction_between(xrt_memory from, xrt_memory to) {
+static xrt_direction direction_between(xrt_memory from, xrt_memory to) {
   static const xrt_direction directions[2][2] = {
       [XRT_MEMORY_DEVICE] = {XRT_DEVICE_TO_DEVICE, XRT_DEVICE_TO_HOST},
       [XRT_MEMORY_PINNED_HOST] = {XRT_HOST_TO_DEVICE, XRT_HOST_TO_HOST},
@@ -17,8 +17,8 @@ xrt_status xrt_decode_copy(xrt_decoder *decoder, xrt_bytes to, xrt_bytes from, i
   XRT_TRY(xrt_decode_slice(decoder, to, XRT_WRITE, &out_copy->to));
   XRT_TRY(xrt_decode_require(decoder, out_copy->from, out_copy->size, "the source"));
   XRT_TRY(xrt_decode_require(decoder, out_copy->to, out_copy->size, "the destination"));
-  out_copy->direction = xrt_direction_between(xrt_decode_memory_of(decoder, out_copy->from),
-                                              xrt_decode_memory_of(decoder, out_copy->to));
+  out_copy->direction = direction_between(xrt_decode_memory_of(decoder, out_copy->from),
+                                          xrt_decode_memory_of(decoder, out_copy->to));
   return xrt_decode_detail(decoder, "%lld bytes", (long long)size);
 }
 

@@ -14,8 +14,6 @@ typedef struct {
 
 extern const xrt_thunk_kind xrt_device_to_device_copy_thunk;
 
-xrt_direction xrt_direction_between(xrt_memory from, xrt_memory to);
-
 /* The direction comes from where the slices lie. */
 xrt_status xrt_decode_copy(xrt_decoder *decoder, xrt_bytes to, xrt_bytes from, int64_t size,
                            xrt_copy *out_copy);

@@ -14,9 +14,8 @@ typedef struct {
 
 static const struct argp_option option_table[] = {
     {"output", 'o', "FILE", 0,
-     "Write the results as safetensors, or as .npz or .npy if FILE ends so. Without it, "
-     "print a "
-     "summary of each."},
+     "Write the results as safetensors, or as .npz or .npy if FILE ends so. Without it, print a summary of "
+     "each."},
     {0},
 };
 

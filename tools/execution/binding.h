@@ -9,6 +9,6 @@ bool binding_match(signature inputs, const stored_arrays *arrays, const stored_a
 
 bool binding_is_input_name(signature inputs, const char *name);
 
-/* For messages: such as `1 ("weights")`, and the first few inputs with their types. */
+/* For messages: such as `arg1 ("weights")`, and the first few inputs with their types. */
 const char *binding_label(signature inputs, size_t index);
 const char *binding_list_inputs(signature inputs);

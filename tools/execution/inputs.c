@@ -14,8 +14,7 @@
 static const struct argp_option option_table[] = {
     {"inputs", 'i', "[NAME=]FILE...", 0,
      "Arrays for the inputs: safetensors, .npz or .npy. They bind by the parameter's name, or as arg0, arg1, "
-     "...; "
-     "other .npy files bind in order."},
+     "...; other .npy files bind in order."},
     {0},
 };
 

@@ -13,7 +13,8 @@ static const char *const mode_names[] = {
 
 static const struct argp_option option_table[] = {
     {"mode", MODE, "auto|graph|stream", 0,
-     "Replay CUDA graphs, or launch thunk by thunk. The default, auto, picks the faster."},
+     "Replay CUDA graphs, or launch thunk by thunk. The default, auto, uses graphs except for a single "
+     "launch."},
     {"seed", SEED, "N", 0,
      "Seed for XLA's own random numbers, from 1. By default each request has a new one."},
     {"max-iterations", MAX_ITERATIONS, "N", 0, "Fail if a data-dependent loop runs more than N times."},
@@ -21,8 +22,7 @@ static const struct argp_option option_table[] = {
      "Time cuBLASLt's and cuDNN's candidates and keep the winners in FILE."},
     {"timeout", TIMEOUT, "SECONDS", 0,
      "Fail if a request, or a wait for the other ranks, takes longer. The default is 60 for several devices, "
-     "and "
-     "no limit for one."},
+     "and no limit for one."},
     {0},
 };
 

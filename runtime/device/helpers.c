@@ -1,0 +1,84 @@
+/* Buffers and streams, for applications that use no CUDA header. */
+#include "runtime/base/options.h"
+#include "runtime/device/device.h"
+
+xrt_status xrt_buffer_allocate(xrt_device *device, xrt_memory memory, size_t size, xrt_buffer *out_buffer,
+                               xrt_error *error) {
+  XRT_ENSURE_ERROR(error);
+  XRT_REQUIRE(out_buffer, error);
+  *out_buffer = (xrt_buffer){0};
+  XRT_REQUIRE(device, error);
+  if (memory != XRT_MEMORY_DEVICE && memory != XRT_MEMORY_PINNED_HOST) {
+    return xrt_fail(error, XRT_INVALID_ARGUMENT, "%d is not an xrt_memory", (int)memory);
+  }
+  xrt_visit visit;
+  CUdeviceptr address;
+  XRT_TRY(xrt_device_enter(device, &visit, error));
+  xrt_status status = xrt_device_allocate(device, memory, size, &address, error);
+  xrt_device_leave(device, &visit);
+  if (status == XRT_OK) *out_buffer = (xrt_buffer){xrt_pointer(address), size};
+  return status;
+}
+
+void xrt_buffer_free(xrt_device *device, xrt_buffer buffer) {
+  if (!device || !buffer.data) return;
+  xrt_visit visit;
+  xrt_error ignored;
+  bool is_known;
+  xrt_memory memory;
+  xrt_device_enter_to_release(device, &visit);
+  (void)xrt_device_classify(device, buffer.data, &is_known, &memory, &ignored);
+  xrt_device_free(device, memory, (uintptr_t)buffer.data);
+  xrt_device_leave(device, &visit);
+}
+
+static xrt_status copy(xrt_device *device, xrt_buffer buffer, void *to, const void *from, size_t size,
+                       xrt_stream stream, xrt_error *error) {
+  if (size > buffer.size) {
+    return xrt_fail(error, XRT_INVALID_ARGUMENT, "cannot copy %zu bytes: the buffer has %zu", size,
+                    buffer.size);
+  }
+  if (size == 0) return XRT_OK;
+  if (!to || !from) return xrt_fail(error, XRT_INVALID_ARGUMENT, "cannot copy to or from NULL");
+  xrt_visit visit;
+  XRT_TRY(xrt_device_enter(device, &visit, error));
+  xrt_status status =
+      XRT_CUDA(&device->cuda, error, cuMemcpyAsync, (uintptr_t)to, (uintptr_t)from, size, stream);
+  if (status == XRT_OK) status = XRT_CUDA(&device->cuda, error, cuStreamSynchronize, stream);
+  xrt_device_leave(device, &visit);
+  return status;
+}
+
+xrt_status xrt_buffer_write(xrt_device *device, xrt_buffer buffer, const void *source, size_t size,
+                            xrt_stream stream, xrt_error *error) {
+  XRT_ENSURE_ERROR(error);
+  XRT_REQUIRE(device, error);
+  return copy(device, buffer, buffer.data, source, size, stream, error);
+}
+
+xrt_status xrt_buffer_read(xrt_device *device, xrt_buffer buffer, void *destination, size_t size,
+                           xrt_stream stream, xrt_error *error) {
+  XRT_ENSURE_ERROR(error);
+  XRT_REQUIRE(device, error);
+  return copy(device, buffer, destination, buffer.data, size, stream, error);
+}
+
+xrt_status xrt_stream_create(xrt_device *device, xrt_stream *out_stream, xrt_error *error) {
+  XRT_ENSURE_ERROR(error);
+  XRT_REQUIRE(out_stream, error);
+  *out_stream = NULL;
+  XRT_REQUIRE(device, error);
+  xrt_visit visit;
+  XRT_TRY(xrt_device_enter(device, &visit, error));
+  xrt_status status = XRT_CUDA(&device->cuda, error, cuStreamCreate, out_stream, CU_STREAM_NON_BLOCKING);
+  xrt_device_leave(device, &visit);
+  return status;
+}
+
+void xrt_stream_destroy(xrt_device *device, xrt_stream stream) {
+  if (!device || !stream) return;
+  xrt_visit visit;
+  xrt_device_enter_to_release(device, &visit);
+  (void)device->cuda.cuStreamDestroy(stream);
+  xrt_device_leave(device, &visit);
+}
