@@ -1,23 +1,13 @@
 /* Model folders through the C API: what is listed, and when weights are uploaded, shared and freed. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-/* cmocka.h needs those first. */
-#include <cmocka.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <xrt.h>
 
 #include "emulator/driver/control.h"
+#include "tests/support/must.h"
 
 #define MODEL(name) XRT_FIXTURES "/models/" name
-#define OK(function, ...)                                                         \
-  do {                                                                            \
-    xrt_error error_;                                                             \
-    if (function(__VA_ARGS__, &error_) != XRT_OK) fail_msg("%s", error_.message); \
-  } while (0)
 
 enum { THREADS = 4 };
 
@@ -25,20 +15,20 @@ static const float sample[4] = {1, 2, 3, 4}, sample_logits[6] = {3.75F, -4, 4.75
 
 static xrt_model *load(const char *path) {
   xrt_model *model;
-  OK(xrt_model_load, path, NULL, &model);
+  MUST(xrt_model_load, path, NULL, &model);
   return model;
 }
 
 static xrt_device *open_device(int32_t ordinal) {
   xrt_device *device;
-  OK(xrt_device_open, &((xrt_device_options){sizeof(xrt_device_options), XRT_BACKEND_EMULATOR, ordinal}),
-     &device);
+  MUST(xrt_device_open, &((xrt_device_options){sizeof(xrt_device_options), XRT_BACKEND_EMULATOR, ordinal}),
+       &device);
   return device;
 }
 
 static xrt_program *find(const xrt_model *model, const char *name, size_t batch_size) {
   xrt_program *program;
-  OK(xrt_model_find_program, model, name, batch_size, &program);
+  MUST(xrt_model_find_program, model, name, batch_size, &program);
   return program;
 }
 
@@ -75,15 +65,15 @@ static size_t upload(xrt_device *device, xrt_program *program, xrt_executable **
 static void check_classifier(xrt_device *device, xrt_executable *executable) {
   xrt_context *context;
   xrt_buffer input, outputs[2][2];
-  OK(xrt_context_create, executable, NULL, &context);
-  OK(xrt_buffer_allocate, device, XRT_MEMORY_DEVICE, sizeof sample, &input);
-  OK(xrt_buffer_write, device, input, sample, sizeof sample, NULL);
+  MUST(xrt_context_create, executable, NULL, &context);
+  MUST(xrt_buffer_allocate, device, XRT_MEMORY_DEVICE, sizeof sample, &input);
+  MUST(xrt_buffer_write, device, input, sample, sizeof sample, NULL);
   for (int turn = 0; turn < 2; turn++) {
     float logits[6];
     for (int i = 0; i < 2; i++)
-      OK(xrt_buffer_allocate, device, XRT_MEMORY_DEVICE, sizeof logits, &outputs[turn][i]);
-    OK(xrt_execute, context, &input, 1, outputs[turn], 2, NULL);
-    OK(xrt_buffer_read, device, outputs[turn][1], logits, sizeof logits, NULL);
+      MUST(xrt_buffer_allocate, device, XRT_MEMORY_DEVICE, sizeof logits, &outputs[turn][i]);
+    MUST(xrt_execute, context, &input, 1, outputs[turn], 2, NULL);
+    MUST(xrt_buffer_read, device, outputs[turn][1], logits, sizeof logits, NULL);
     assert_memory_equal(logits, sample_logits, sizeof logits);
   }
   xrt_context_destroy(context);
