@@ -27,8 +27,11 @@ void xrt_buffer_free(xrt_device *device, xrt_buffer buffer) {
   bool is_known;
   xrt_memory memory;
   xrt_device_enter_to_release(device, &visit);
-  (void)xrt_device_classify(device, buffer.data, &is_known, &memory, &ignored);
-  xrt_device_free(device, memory, (uintptr_t)buffer.data);
+  if (xrt_device_classify(device, buffer.data, &is_known, &memory, &ignored) == XRT_OK) {
+    xrt_device_free(device, memory, (uintptr_t)buffer.data);
+  } else if (device->cuda.cuMemFree((uintptr_t)buffer.data) != CUDA_SUCCESS) {
+    xrt_device_free(device, XRT_MEMORY_PINNED_HOST, (uintptr_t)buffer.data);
+  }
   xrt_device_leave(device, &visit);
 }
 
