@@ -55,7 +55,7 @@ $(BUILD)/encoded:
 
 reliability: setup-test build $(BUILD)/encoded ## The long failure sweep, soak and scaling runs
 	XRT_BUILD_DIR=$(BUILD) $(VENV)/python -m tests.reliability.sweep $(ARGS)
-	$(BUILD)/tests/bin/soak 200000 1000
+	$(BUILD)/tests/bin/soak 1000000 1000
 	XRT_BUILD_DIR=$(BUILD) $(VENV)/python -m tests.reliability.scale
 
 fuzz: setup-fuzz build $(BUILD)/encoded ## Fuzz each parser for DURATION seconds (ARGS name targets)

@@ -48,7 +48,9 @@ static void check_outcome(const fault *kind, xrt_status status, bool has_failed)
   require(cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS && mode == CU_STREAM_CAPTURE_MODE_GLOBAL,
           "the thread's capture mode as it was");
   require(error.status == status && !error.message[0] == !status, "an error that agrees with the status");
-  require(status == XRT_OK || (has_failed && kind->statuses >> status & 1),
+  /* cuDNN has no one status for a plan from another GPU or version, so any refusal counts as that. */
+  bool is_refused_plan = status == XRT_INCOMPATIBLE && strstr(error.message, "refuses the stored plan");
+  require(status == XRT_OK || (has_failed && (kind->statuses >> status & 1 || is_refused_plan)),
           "a status that names the failure");
   size_t length = strlen(trial);
   if (status != XRT_OK) (void)snprintf(trial + length, sizeof trial - length, " (%s)", error.message);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "emulator/driver/control.h"
 #include "runtime/base/error.h"
 #include "tests/reliability/heap.h"
 
@@ -152,6 +153,8 @@ const stage stages[] = {
 };
 
 xrt_status life_request(life *l, size_t set, xrt_error *error) {
+  /* With computing off, each request then takes the same branches. */
+  xrt_emulator_mark("request", NULL, 0);
   xrt_team_request all[MAX_RANKS] = {0};
   for (uint32_t rank = 0; rank < l->rank_count; rank++) {
     const xrt_buffer *buffers = l->memory[rank].buffers[set];

@@ -7,7 +7,7 @@ import pytest
 from tests.reliability.sweep import sweep
 from tests.support.cases import FIXTURES
 from tests.support.command import BUILD
-from tests.support.encode import Executable, copy, thunk
+from tests.support.encode import PINNED_HOST, Executable, copy, thunk
 from tests.thunks.test_slices import accumulate, fusion, loop
 
 EMULATED = BUILD / "lib" / "xrt-emulator"
@@ -22,7 +22,7 @@ def check(result):
     assert all(int(count) > 0 for count in result.stdout.split())
 
 
-@pytest.mark.parametrize("name", ["models/accumulator", "0.10.2/while_dynamic"])
+@pytest.mark.parametrize("name", ["models/accumulator", "0.10.2/cond_switch"])
 def test_results_are_right_after_any_failure(name, mode):
     check(sweep(model(name), mode))
 
@@ -51,6 +51,15 @@ def test_moving_slices(mode, tmp_path):
     moves = [fusion(x, y, by_table, by_stride, work) for work in (copy, accumulate)]
     program.add(thunk("rng_seed", dest_buffer=program.output("u64[]")), loop(3, *moves))
     check(sweep(program.write(tmp_path / "model.xla"), mode, computes=False))
+
+
+def test_pinned_buffers(tmp_path):
+    program = Executable()
+    x, y = program.input("s32[4]", PINNED_HOST), program.output("s32[4]")
+    program.add(
+        thunk("host_to_device_copy", copy_thunk={"source_buffer": x, "destination_buffer": y, "mem_size": 16})
+    )
+    check(sweep(program.write(tmp_path / "model.xla"), "graph", computes=False))
 
 
 def test_tuning(tmp_path):
