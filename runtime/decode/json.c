@@ -21,7 +21,7 @@ static size_t read_piece(void *buffer, size_t capacity, void *state) {
   xrt_bytes *piece = &from->pieces[from->at];
   size_t size = XRT_MIN(capacity, piece->size);
   if (from->at == DIGITS) {
-    memset(buffer, '0', size);
+    memset(buffer, '0', size); /* NOLINT(bugprone-suspicious-memset-usage): the digit is meant. */
   } else {
     memcpy(buffer, piece->data, size);
     piece->data += size;

@@ -42,7 +42,7 @@ def main() -> int:
     passed, failed, allocations, calls = 0, 0, 0, 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for (model, mode), result in zip(
-            runs, pool.map(lambda run: sweep(*run, computes), runs), strict=True
+            runs, pool.map(lambda run: sweep(run[0], run[1], computes), runs), strict=True
         ):
             if result.returncode == 0:
                 counts = result.stdout.split()
