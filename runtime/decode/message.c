@@ -46,16 +46,16 @@ static bool is_number(pb_type_t type) {
   return PB_LTYPE(type) <= PB_LTYPE_LAST_PACKABLE;
 }
 
-bool xrt_pb_collect(pb_istream_t *input, pb_ostream_t *output, const pb_field_t *field) {
-  if (!input) return xrt_pb_emit(output, field);
-  if (is_number(field->type)) return append_numbers(field->pData, input, field->type);
-  xrt_bytes view = {input->state, input->bytes_left};
+bool xrt_pb_collect(pb_istream_t *istream, pb_ostream_t *ostream, const pb_field_t *field) {
+  if (!istream) return xrt_pb_emit(ostream, field);
+  if (is_number(field->type)) return append_numbers(field->pData, istream, field->type);
+  xrt_bytes view = {istream->state, istream->bytes_left};
   if (PB_HTYPE(field->type) != PB_HTYPE_REPEATED) {
     *(xrt_bytes *)field->pData = view;
   } else if (!append_view(field->pData, view)) {
     return false;
   }
-  return pb_read(input, NULL, view.size);
+  return pb_read(istream, NULL, view.size);
 }
 
 /* Does what nanopb leaves out: noticing unknown fields, and checking wire types for callbacks, which would

@@ -84,9 +84,8 @@ static bool assign(const xrt_program *program, lease *taken, block *fresh, xrt_u
     if (holder) continue;
     *offset = fresh->sizes[part->memory];
     fresh->sizes[part->memory] += xrt_align_up(part->size, XRT_FULL_ALIGNMENT);
-    key.data = (const uint8_t *)xrt_arena_string(&fresh->arena, key);
     xrt_upload_item *item = XRT_APPEND(&fresh->arena, upload->items, upload->count);
-    if (!key.data || !item || !xrt_map_intern(&fresh->offsets, &fresh->arena, key, offset)) return false;
+    if (!item || !xrt_map_intern_copy(&fresh->offsets, &fresh->arena, key, offset)) return false;
     *item = (xrt_upload_item){weight, *offset};
   }
   return true;

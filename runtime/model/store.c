@@ -52,11 +52,10 @@ static bool fits(const xrt_array *array, const xrt_tensor_info *parameter) {
 xrt_status xrt_weight_store_find(const xrt_weight_store *store, const char *name,
                                  const xrt_tensor_info *parameter, const xrt_array **out_array,
                                  xrt_error *error) {
-  size_t address;
-  if (!xrt_map_find(&store->arrays, xrt_bytes_of(name), &address)) {
+  *out_array = xrt_map_address(&store->arrays, xrt_bytes_of(name));
+  if (!*out_array) {
     return xrt_fail(error, XRT_MALFORMED, "the weight \"%.120s\" is in none of the model's files", name);
   }
-  *out_array = xrt_pointer(address);
   if (fits(*out_array, parameter)) return XRT_OK;
   return xrt_fail(
       error, XRT_MALFORMED,
