@@ -1,0 +1,45 @@
+"""What the manual points to exists."""
+
+import re
+
+import pytest
+
+from tests.support.command import PROJECT
+
+PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+@each_page
+def test_paths_exist(page):
+    folders = "cmake|emulator|examples|kernels|python|runtime|scripts|tests|third_party|thunks|tools"
+    paths = re.findall(rf"`((?:{folders})/[a-z0-9_./]*)`", page.read_text())
+    assert [path for path in paths if not (PROJECT / path).exists()] == []
+
+
+@each_page
+def test_make_has_the_targets(page):
+    named = set(re.findall(r"(?:`|^    )make ([a-z-]+)", page.read_text(), re.MULTILINE))
+    rules = re.findall(r"^([a-z -]+):", (PROJECT / "Makefile").read_text(), re.MULTILINE)
+    assert named <= set(" ".join(rules).split())
+
+
+@each_page
+def test_the_header_has_the_functions(page):
+    public = "".join(header.read_text() for header in (PROJECT / "runtime/include").glob("*.h"))
+    objects = "buffer|context|describe|device|executable|model|program|registry|sharding|stream|team|tensor"
+    named = set(re.findall(rf"\bxrt_(?:{objects})_\w+", page.read_text()))
+    assert named <= set(re.findall(r"\w+", public))
