@@ -203,7 +203,8 @@ xrt_status xrt_peers_check(const xrt_peers *peers, xrt_error *error) {
 
 void xrt_peers_raise_flags(const xrt_peers *peers) {
   const xrt_driver *cuda = &peers->own->device->cuda;
-  if (cuda->cuStreamQuery(peers->stream) != CUDA_SUCCESS) return;
+  /* Until the block is ready no kernel waits on it, and it may still be being zeroed. */
+  if (!peers->own->is_ready || cuda->cuStreamQuery(peers->stream) != CUDA_SUCCESS) return;
   for (const share *shared = peers->shares; shared; shared = shared->next) {
     const xrt_peer_buffer *buffer = shared->buffer;
     if (!buffer->holds_flags) continue;
