@@ -6,7 +6,7 @@
 #include "proto/data.pb.h" /* Each generated header declares xrt_pb_collect. */
 
 #include "runtime/decode/encode.h"
-#include "runtime/formats/wire.h"
+#include "runtime/decode/wire.h"
 
 /* nanopb's per-message callback has no argument for state. */
 static _Thread_local struct {

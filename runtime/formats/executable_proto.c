@@ -1,14 +1,14 @@
 #include "runtime/formats/executable_proto.h"
 
+#include "runtime/decode/wire.h"
 #include "runtime/formats/damage.h"
 #include "runtime/formats/foreign.h"
 #include "runtime/formats/split_proto.h"
-#include "runtime/formats/wire.h"
 
 #define WRAPPER_NAME "xla.ExecutableAndOptionsProto"
 #define EXECUTABLE_NAME "xla.gpu.GpuExecutableProto"
 
-enum { WRAPPER_EXECUTABLE = 1, WRAPPER_OPTIONS = 2, WRAPPER_LAST_FIELD = 3 };
+enum { WRAPPER_EXECUTABLE = 1, WRAPPER_LAST_FIELD = 3 };
 enum { HLO_MODULE = 1, ASM_TEXT = 3, BINARY = 4, ALLOCATIONS = 10 };
 /* XLA:CPU's CompilationResultProto has an enum where the GPU's message has a map. */
 enum { CPU_OBJECT_KIND = 5 };
@@ -83,7 +83,6 @@ xrt_status xrt_executable_proto_open(xrt_bytes bytes, xrt_expansion *expansion, 
   XRT_TRY(read_layer(bytes, expansion, container, &proto, error));
   if (xrt_bytes_are(proto.message_name, WRAPPER_NAME)) {
     container->has_pjrt_wrapper = true;
-    container->compile_options = find_field(&proto, WRAPPER_OPTIONS);
     XRT_TRY(read_layer(find_field(&proto, WRAPPER_EXECUTABLE), expansion, container, &proto, error));
   }
   if (!xrt_bytes_are(proto.message_name, EXECUTABLE_NAME)) {

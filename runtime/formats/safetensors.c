@@ -6,9 +6,9 @@
 #include "runtime/base/file.h"
 #include "runtime/base/options.h"
 #include "runtime/decode/json.h"
+#include "runtime/decode/wire.h"
 #include "runtime/formats/damage.h"
 #include "runtime/formats/foreign.h"
-#include "runtime/formats/wire.h"
 
 enum { LENGTH_BYTES = 8, MAX_HEADER_MIB = 16, MAX_RANK = 64 };
 

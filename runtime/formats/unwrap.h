@@ -9,7 +9,6 @@ typedef struct {
   size_t part_count;
   xrt_bytes asm_text; /* Fields 3 and 4, if they were stored apart. */
   xrt_bytes binary;
-  xrt_bytes compile_options; /* A CompileOptionsProto, if a wrapper had one. */
   /* Evidence of the release that wrote the file. */
   bool has_ifrt_header;
   bool has_pjrt_wrapper;

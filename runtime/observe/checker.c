@@ -62,8 +62,7 @@ static bool is_listed(const result_list *list, xrt_slice slice) {
 static xrt_status add_results(const planner *at, const xrt_thunk *thunk, result_list *list) {
   for (size_t i = 0; i < thunk->use_count; i++) {
     const xrt_use *use = &thunk->uses[i];
-    bool is_null = at->context->program->allocations[use->slice.allocation].kind == XRT_ALLOCATION_NULL;
-    if (use->access != XRT_WRITE || is_null || is_listed(list, use->slice)) continue;
+    if (use->access != XRT_WRITE || is_listed(list, use->slice)) continue;
     result *added = XRT_APPEND(&at->context->scope.arena, list->results, list->count);
     if (!added) return xrt_fail_memory(at->error);
     *added = (result){*use, list->copy_bytes};

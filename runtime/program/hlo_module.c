@@ -1,6 +1,6 @@
 #include "runtime/program/hlo_module.h"
 
-#include "runtime/formats/wire.h"
+#include "runtime/decode/wire.h"
 
 /* Much cheaper than decoding the instruction, as the opcode comes second. */
 static bool has_opcode(xrt_bytes instruction, const char *opcode) {

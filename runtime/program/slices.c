@@ -47,6 +47,9 @@ xrt_status xrt_decode_use(xrt_decoder *decoder, xrt_slice slice, xrt_access acce
   if (!slice.size) return XRT_OK;
   for (;;) {
     xrt_allocation *allocation = allocation_of(decoder, slice);
+    if (allocation->kind == XRT_ALLOCATION_NULL) {
+      return xrt_malformed(decoder, "a slice is in a thread-local allocation, which has no memory");
+    }
     allocation->is_used = true;
     allocation->is_written |= access == XRT_WRITE;
     if (allocation->kind != XRT_ALLOCATION_VIEW) break;

@@ -1,5 +1,5 @@
 /* The thunk tree: each thunk's envelope, and the choice of its kind. */
-#include "runtime/formats/wire.h"
+#include "runtime/decode/wire.h"
 #include "runtime/program/decoding.h"
 
 /* Fields of ThunkProto. */

@@ -70,7 +70,6 @@ static void every_combination_of_layers_opens(void **state) {
     assert_holds(outer_layer(outer, ifrt ? with_ifrt_header(file, LITERAL("f")) : file), message);
     assert_int_equal(container.has_pjrt_wrapper, options != 0);
     assert_int_equal(container.has_ifrt_header, ifrt);
-    assert_bytes_equal(container.compile_options, options ? OPTIONS : LITERAL(""));
     bytes_release();
   }
 }

@@ -106,6 +106,13 @@ def test_slices_are_checked_against_their_allocations(xrt, change, text):
     assert text in refusal
 
 
+def test_a_slice_needs_memory(xrt):
+    program = zeroing()
+    program.add(copy(program.temporary("s32[]"), program.outputs[0]))
+    program.allocations[-1].is_thread_local = True
+    assert "which has no memory" in program.refusal(xrt)
+
+
 def test_a_copy_is_checked_against_its_slices(xrt):
     program = zeroing()
     program.add(copy(program.temporary("s32[2]"), program.outputs[0]))

@@ -14,8 +14,8 @@ THUNK = (*DECODE, "runtime/device/", "runtime/thunk/")
 ALLOWED = {
     "runtime/include": (PUBLIC,),
     "runtime/base": BASE,
-    "runtime/formats": (*BASE, "runtime/decode/json.h", "runtime/formats/"),
-    "runtime/decode": (*DECODE, "runtime/formats/wire.h"),
+    "runtime/formats": (*DECODE, "runtime/formats/"),
+    "runtime/decode": DECODE,
     "runtime/device": (*BASE, "runtime/device/"),
     "runtime/registry": (*BASE, "runtime/registry/"),
     "runtime/thunk": THUNK,

@@ -13,7 +13,6 @@ void fuzz_one(xrt_bytes input) {
       fuzz_touch(container.parts[i].data, container.parts[i].size);
     fuzz_touch(container.asm_text.data, container.asm_text.size);
     fuzz_touch(container.binary.data, container.binary.size);
-    fuzz_touch(container.compile_options.data, container.compile_options.size);
   } else if (!arena.hit_limit) {
     fuzz_check_refusal(status, &error);
   }

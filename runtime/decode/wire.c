@@ -1,4 +1,4 @@
-#include "runtime/formats/wire.h"
+#include "runtime/decode/wire.h"
 
 #include <pb_decode.h>
 
