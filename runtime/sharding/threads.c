@@ -39,7 +39,10 @@ static void work(xrt_threads *threads, size_t index) {
   xrt_status status = threads->job(threads->object, index, &error);
   xrt_clock_heed(NULL);
   pthread_mutex_lock(&threads->lock);
-  if (status != XRT_OK && threads->status == XRT_OK) {
+  /* A rank can tell its peers that it has given up, and so make them time out, before it returns. */
+  bool is_cause =
+      threads->status == XRT_TIMEOUT && (status == XRT_OUT_OF_MEMORY || status == XRT_DEVICE_LOST);
+  if (status != XRT_OK && (threads->status == XRT_OK || is_cause)) {
     threads->status = status;
     *threads->error = error;
     threads->has_failed = true;

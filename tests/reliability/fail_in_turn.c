@@ -41,6 +41,14 @@ static void require(bool holds, const char *promise) {
   _exit(EXIT_FAILURE);
 }
 
+/* cuDNN has no one status for a plan from another GPU or version, so any refusal counts as that. And a team's
+ * first report of a failed call can come from what followed it. */
+static bool is_consequence(const fault *kind) {
+  return kind->arm == xrt_emulator_fail_call && (strstr(error.message, "refuses the stored plan") ||
+                                                 strstr(error.message, "communicators are aborted") ||
+                                                 strstr(error.message, "has failed, or given up"));
+}
+
 static void check_outcome(const fault *kind, xrt_status status, bool has_failed) {
   CUcontext current = NULL;
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
@@ -48,9 +56,7 @@ static void check_outcome(const fault *kind, xrt_status status, bool has_failed)
   require(cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS && mode == CU_STREAM_CAPTURE_MODE_GLOBAL,
           "the thread's capture mode as it was");
   require(error.status == status && !error.message[0] == !status, "an error that agrees with the status");
-  /* cuDNN has no one status for a plan from another GPU or version, so any refusal counts as that. */
-  bool is_refused_plan = status == XRT_INCOMPATIBLE && strstr(error.message, "refuses the stored plan");
-  require(status == XRT_OK || (has_failed && (kind->statuses >> status & 1 || is_refused_plan)),
+  require(status == XRT_OK || (has_failed && (kind->statuses >> status & 1 || is_consequence(kind))),
           "a status that names the failure");
   size_t length = strlen(trial);
   if (status != XRT_OK) (void)snprintf(trial + length, sizeof trial - length, " (%s)", error.message);
@@ -186,8 +192,6 @@ int main(int count, char **words) {
   }
   fault allocations = {"allocation", heap_fail, 1U << XRT_OUT_OF_MEMORY};
   fault calls = {"call", xrt_emulator_fail_call, 1U << XRT_OUT_OF_MEMORY | 1U << XRT_DEVICE_ERROR};
-  /* A refused graph is tried another way, which finds that the communicators are gone. */
-  if (subject.rank_count > 1) calls.statuses |= 1U << XRT_ABORTED;
   sweep(&allocations);
   sweep(&calls);
   printf("%llu %llu\n", (unsigned long long)allocations.count, (unsigned long long)calls.count);
