@@ -8,9 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* A sanitizer calls the hooks before it has set itself up. */
-#define UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
-#define HOOK UNCHECKED __attribute__((visibility("default")))
+#include "tests/support/hooks.h"
 
 #define OPEN_HOOK(name)                                 \
   static __typeof__(name) *next;                        \
@@ -148,16 +146,3 @@ HOOK int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, voi
   return is_ours && is_due() ? EAGAIN : next(thread, attributes, run, state);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-
-/* The leak checker knows the dynamic loader's own blocks by their caller, which the hooks hide. */
-HOOK const char *__lsan_default_suppressions(void) {
-  return "leak:ld-linux";
-}
-
-HOOK const char *__lsan_default_options(void) {
-  return "print_suppressions=0";
-}
-#endif

@@ -6,10 +6,7 @@
 #include <string.h>
 
 #include "tests/runtime/request.h"
-
-/* A sanitizer calls these before it has set itself up. */
-#define UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
-#define HOOK UNCHECKED __attribute__((visibility("default")))
+#include "tests/support/hooks.h"
 
 static _Thread_local bool is_counting;
 static size_t allocations, locks;
