@@ -17,7 +17,7 @@ from tests.support.cases import Case
 from tests.support.command import BUILD
 
 _PJRT_TYPES = {"int32": 4, "uint32": 8, "float16": 10, "float32": 11, "bfloat16": 13}
-_PROCESSES = 5
+_PROCESSES = 11
 
 
 @dataclass(frozen=True)
