@@ -2,8 +2,6 @@
 #include "runtime/base/options.h"
 #include "runtime/execute/context.h"
 
-enum { DEFAULT_TIMEOUT_MS = 60000 };
-
 xrt_status xrt_context_notify(xrt_context *context, xrt_wait_event event) {
   xrt_run *run = &context->run;
   xrt_error *error = run->error;
@@ -47,15 +45,14 @@ static inline xrt_status wait_for(xrt_context *context, CUstream stream, CUevent
 }
 
 xrt_deadline xrt_run_deadline(const xrt_run *run) {
-  return xrt_deadline_after(run->options->timeout_ms ? run->options->timeout_ms : DEFAULT_TIMEOUT_MS);
+  return xrt_deadline_after(xrt_patience_ms(run->options));
 }
 
 xrt_status xrt_run_synchronize_event(xrt_run *run, CUevent event) {
   xrt_context *context = xrt_context_of(run);
-  int64_t fallback_ms = context->has_polling_watcher ? DEFAULT_TIMEOUT_MS : XRT_FOREVER;
+  bool has_deadline = run->options->timeout_ms || context->has_polling_watcher;
   context->statistics.host_waits++;
-  return wait_for(context, run->stream, event,
-                  run->options->timeout_ms ? run->options->timeout_ms : fallback_ms);
+  return wait_for(context, run->stream, event, has_deadline ? xrt_patience_ms(run->options) : XRT_FOREVER);
 }
 
 xrt_status xrt_run_synchronize(xrt_run *run) {

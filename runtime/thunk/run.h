@@ -104,6 +104,12 @@ xrt_status xrt_run_sequence(xrt_run *run, const xrt_sequence *sequence);
 
 /* ---- The host: for thunks with a host_reason, and control thunks that are not being recorded ---- */
 
+/* How long a context waits for a peer or the application. */
+static inline int64_t xrt_patience_ms(const xrt_context_options *options) {
+  enum { DEFAULT_TIMEOUT_MS = 60000 };
+  return options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
+}
+
 /* When a wait for a peer or the application that starts now must end. */
 xrt_deadline xrt_run_deadline(const xrt_run *run);
 /* Waits for run->stream, no longer than the context's timeout. */

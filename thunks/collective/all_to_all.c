@@ -9,7 +9,8 @@ static xrt_status swap_with(xrt_run *run, const xrt_collective_call *call, uint3
   return XRT_ISSUE(run, call, ncclRecv, destination, count, type, (int)peer);
 }
 
-static xrt_status swap_chunks_of(xrt_run *run, const xrt_collective_call *call, const xrt_operand *operand) {
+static xrt_status swap_chunks_of(xrt_run *run, const xrt_collective_call *call,
+                                 const xrt_collective_operand *operand) {
   const char *source = xrt_slice_pointer(run, operand->source);
   char *destination = xrt_slice_pointer(run, operand->destination);
   size_t count = operand->count / call->seat.size, step = operand->size / call->seat.size;
@@ -33,7 +34,7 @@ static xrt_status swap_chunks(xrt_run *run, const xrt_collective_call *call) {
 
 static xrt_status swap_arrays(xrt_run *run, const xrt_collective_call *call) {
   for (uint32_t peer = 0; peer < call->seat.size; peer++) {
-    const xrt_operand *operand = &call->collective->operands[peer];
+    const xrt_collective_operand *operand = &call->collective->operands[peer];
     XRT_TRY(swap_with(run, call, peer, xrt_slice_pointer(run, operand->source),
                       xrt_slice_pointer(run, operand->destination), operand->count, operand->type));
   }
@@ -67,7 +68,7 @@ typedef struct {
   uint64_t row_size, input_rows, output_rows;
   size_t row_count; /* Of NCCL's elements in a row. */
   /* The output offsets that a rank holds are into its peers' outputs, so they are swapped first. */
-  xrt_operand offsets;
+  xrt_collective_operand offsets;
 } ragged;
 
 static int64_t *table(const xrt_collective_call *call, size_t which) {
@@ -109,7 +110,7 @@ static xrt_status read_tables(xrt_run *run, const xrt_collective_call *call) {
 
 static xrt_status swap_rows(xrt_run *run, const xrt_collective_call *call) {
   const ragged *layout = call->collective->details;
-  const xrt_operand *operands = call->collective->operands;
+  const xrt_collective_operand *operands = call->collective->operands;
   const char *input = xrt_slice_pointer(run, operands[INPUT].source);
   char *output = xrt_slice_pointer(run, operands[OUTPUT].destination);
   ncclDataType_t type = operands[INPUT].type;
@@ -130,7 +131,7 @@ static xrt_status decode_tables(xrt_decoder *decoder, int64_t run_count, xrt_col
     return xrt_malformed(decoder, "its %" PRId64 " updates cannot be divided among a group", run_count);
   }
   for (size_t i = INPUT_OFFSETS; i < BUFFER_COUNT; i++) {
-    const xrt_operand *operand = &collective->operands[i];
+    const xrt_collective_operand *operand = &collective->operands[i];
     if (operand->xla_type == XRT_TYPE_S64 && operand->count == (size_t)run_count) continue;
     return xrt_malformed(decoder, "its offsets and sizes are not s64[%" PRId64 "]", run_count);
   }
@@ -152,7 +153,7 @@ static xrt_status decode_ragged(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk
   collective->issue = swap_rows;
   ragged *layout = collective->details = XRT_NEW(decoder->arena, ragged, 1);
   if (!layout) return xrt_fail_memory(decoder->error);
-  const xrt_operand *input = &collective->operands[INPUT], *output = &collective->operands[OUTPUT];
+  const xrt_collective_operand *input = &collective->operands[INPUT], *output = &collective->operands[OUTPUT];
   if ((uint64_t)proto.num_row_elements > XRT_MAX_BYTES || input->xla_type != output->xla_type) {
     return xrt_malformed(decoder, "its rows are too long, or its input and output differ in type");
   }

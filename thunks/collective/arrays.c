@@ -4,8 +4,8 @@
 #include "thunks/collective/collective.h"
 
 /* Declares `each` as every operand in turn. */
-#define FOR_EACH_OPERAND(call, each)                             \
-  for (const xrt_operand *(each) = (call)->collective->operands; \
+#define FOR_EACH_OPERAND(call, each)                                        \
+  for (const xrt_collective_operand *(each) = (call)->collective->operands; \
        (each) < (call)->collective->operands + (call)->collective->operand_count; (each)++)
 
 #define POINTERS(run, operand) \
@@ -110,7 +110,7 @@ static xrt_status read_roots(xrt_run *run, const xrt_collective_call *call) {
   return XRT_OK;
 }
 
-static int root_of(const xrt_collective_call *call, const xrt_operand *operand) {
+static int root_of(const xrt_collective_call *call, const xrt_collective_operand *operand) {
   return call->staging ? ((const int32_t *)call->staging)[operand - call->collective->operands] : 0;
 }
 

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 xrt_status xrt_operand_decode(xrt_decoder *decoder, const xla_CollectiveBufferProto *proto,
-                              const xrt_collective_fields *fields, size_t index, xrt_operand *operand) {
+                              const xrt_collective_fields *fields, size_t index,
+                              xrt_collective_operand *operand) {
   XRT_TRY(xrt_decode_slice(decoder, proto->source_buffer, XRT_READ, &operand->source));
   XRT_TRY(xrt_decode_slice(decoder, proto->destination_buffer, XRT_WRITE, &operand->destination));
   xrt_pb_numbers types = fields->config->operand_element_type;
@@ -25,11 +26,11 @@ xrt_status xrt_operand_decode(xrt_decoder *decoder, const xla_CollectiveBufferPr
 static xrt_status decode_operands(xrt_decoder *decoder, const xrt_collective_fields *fields,
                                   xrt_collective *collective) {
   size_t count = fields->buffers.count;
-  collective->operands = XRT_NEW(decoder->arena, xrt_operand, count);
+  collective->operands = XRT_NEW(decoder->arena, xrt_collective_operand, count);
   if (!collective->operands) return xrt_fail_memory(decoder->error);
   collective->operand_count = fields->read_only_from ? XRT_MIN(fields->read_only_from, count) : count;
   for (size_t i = 0; i < count; i++) {
-    xrt_operand *operand = &collective->operands[i];
+    xrt_collective_operand *operand = &collective->operands[i];
     xla_CollectiveBufferProto proto = {0};
     XRT_TRY(XRT_DECODE(decoder, fields->buffers.items[i], xla_CollectiveBufferProto, &proto));
     if (i >= collective->operand_count) proto.destination_buffer = (xrt_bytes){0};
@@ -42,7 +43,7 @@ static xrt_status decode_operands(xrt_decoder *decoder, const xrt_collective_fie
 xrt_status xrt_collective_describe(xrt_decoder *decoder, const xrt_collective *collective) {
   uint64_t size = 0;
   for (size_t i = 0; i < collective->operand_count; i++) {
-    const xrt_operand *operand = &collective->operands[i];
+    const xrt_collective_operand *operand = &collective->operands[i];
     uint64_t agreed[] = {operand->xla_type, operand->count, collective->reduction};
     collective->roster->fingerprint = xrt_fingerprint(collective->roster->fingerprint, agreed, sizeof agreed);
     size += operand->size;
@@ -75,7 +76,7 @@ xrt_status xrt_collective_require(xrt_decoder *decoder, const xrt_collective *co
                                   uint32_t divisor) {
   if (!multiple || !divisor) return xrt_malformed(decoder, "its replica groups differ in size");
   for (size_t i = 0; i < collective->operand_count; i++) {
-    const xrt_operand *operand = &collective->operands[i];
+    const xrt_collective_operand *operand = &collective->operands[i];
     if (operand->size / xrt_type_size(operand->xla_type) % divisor) {
       return xrt_malformed(decoder, "a buffer's elements cannot be divided among %u ranks", divisor);
     }

@@ -12,7 +12,7 @@ typedef struct {
   ncclDataType_t type;
   size_t count;  /* Of NCCL's elements in the source. */
   uint64_t size; /* Their bytes. */
-} xrt_operand;
+} xrt_collective_operand;
 
 typedef struct xrt_collective xrt_collective;
 
@@ -29,7 +29,7 @@ typedef xrt_status xrt_collective_step(xrt_run *run, const xrt_collective_call *
 struct xrt_collective {
   /* Each may be NULL. NCCL enqueues what `issue` asks for only when its group ends, before `after`. */
   xrt_collective_step *before, *issue, *after;
-  xrt_operand *operands;
+  xrt_collective_operand *operands;
   size_t operand_count;
   xla_ReductionKindProto reduction;
   size_t staging_size;
@@ -62,7 +62,8 @@ xrt_status xrt_collective_decode(xrt_decoder *decoder, xrt_thunk *thunk, const x
                                  xrt_collective **out_collective);
 /* For a kind that fills in its operands itself. The second sets the detail and adds to the fingerprint. */
 xrt_status xrt_operand_decode(xrt_decoder *decoder, const xla_CollectiveBufferProto *proto,
-                              const xrt_collective_fields *fields, size_t index, xrt_operand *operand);
+                              const xrt_collective_fields *fields, size_t index,
+                              xrt_collective_operand *operand);
 xrt_status xrt_collective_describe(xrt_decoder *decoder, const xrt_collective *collective);
 /* Checks that each destination holds its source's bytes times `multiple`, divided by `divisor`. */
 xrt_status xrt_collective_require(xrt_decoder *decoder, const xrt_collective *collective, uint32_t multiple,

@@ -4,8 +4,6 @@
 
 #include "thunks/collective/world.h"
 
-enum { DEFAULT_TIMEOUT_MS = 60000 };
-
 /* What each rank tells the others. */
 typedef struct {
   uint64_t rank, mode, fingerprint;
@@ -165,7 +163,7 @@ static xrt_status meet(meeting *at) {
 }
 
 xrt_status xrt_world_connect(xrt_preparer *preparer, xrt_world *world) {
-  int64_t timeout_ms = preparer->options->timeout_ms ? preparer->options->timeout_ms : DEFAULT_TIMEOUT_MS;
+  int64_t timeout_ms = xrt_patience_ms(preparer->options);
   meeting at = {preparer, world, preparer->error, xrt_deadline_after(timeout_ms)};
   xrt_status status = meet(&at);
   if (status == XRT_OK) return XRT_OK;

@@ -181,7 +181,7 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   prepared_kernel *state = xrt_prepared(run, thunk);
   XRT_TRY(xrt_collective_begin(run, state->call));
   if (kernel->copies_input) {
-    const xrt_operand *input = state->call->collective->operands;
+    const xrt_collective_operand *input = state->call->collective->operands;
     XRT_TRY(xrt_run_copy(run, XRT_DEVICE_TO_DEVICE,
                          xrt_peers_base(state->call->world->peers) + kernel->scratch[1].offset,
                          xrt_address(run, input->source), input->size));

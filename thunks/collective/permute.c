@@ -19,7 +19,7 @@ static xrt_status issue(xrt_run *run, const xrt_collective_call *call) {
   const xrt_permutation *permutation = call->collective->details;
   xrt_link link = own_link(call);
   for (size_t i = 0; i < call->collective->operand_count; i++) {
-    const xrt_operand *operand = &call->collective->operands[i];
+    const xrt_collective_operand *operand = &call->collective->operands[i];
     if (permutation->receives && link.source >= 0) {
       XRT_TRY(XRT_ISSUE(run, call, ncclRecv, xrt_slice_pointer(run, operand->destination), operand->count,
                         operand->type, position_of(call, link.source)));

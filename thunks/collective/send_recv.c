@@ -28,7 +28,7 @@ static xrt_permutation *permutation_of(const half *own) {
 
 /* The source may be overwritten before the receive comes. */
 static xrt_status set_aside(xrt_run *run, const xrt_collective_call *call) {
-  const xrt_operand *operand = call->collective->operands;
+  const xrt_collective_operand *operand = call->collective->operands;
   return xrt_run_copy(run, XRT_DEVICE_TO_DEVICE, xrt_address(run, operand->destination),
                       xrt_address(run, operand->source), operand->size);
 }
@@ -81,7 +81,7 @@ static xrt_status match(xrt_decoder *decoder, open_halves *open, const half *own
       take(open, i--);
     } else if (permutation_of(&open->halves[i])->sends != is_send) {
       half other = take(open, i);
-      const xrt_operand *theirs = other.collective->operands, *ours = own->collective->operands;
+      const xrt_collective_operand *theirs = other.collective->operands, *ours = own->collective->operands;
       if (theirs->size != ours->size || theirs->type != ours->type) return XRT_OK;
       return is_send ? join_to_receive(decoder, &other, own) : join_to_send(decoder, &other, own);
     }
@@ -103,7 +103,7 @@ static xrt_status find_partner(xrt_decoder *decoder, const xrt_thunk *thunk, xrt
 
 /* Through JAX 0.9 XLA leaves the buffer out of the file, and then moves nothing itself. */
 static xrt_status recover_operand(xrt_decoder *decoder, const xla_SendThunkProto *proto, bool is_send,
-                                  xrt_operand *operand) {
+                                  xrt_collective_operand *operand) {
   xrt_slice *slice = is_send ? &operand->source : &operand->destination;
   XRT_TRY(xrt_decode_lost_buffer(decoder, proto->instruction_name, is_send, slice));
   if (slice->allocation && xrt_nccl_type(slice->type, false, &operand->type)) {
@@ -128,7 +128,7 @@ static xrt_status decode_half(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *
   xrt_permutation *permutation = collective->details;
   permutation->sends = is_send;
   permutation->receives = !is_send;
-  xrt_operand *operand = collective->operands = XRT_NEW(decoder->arena, xrt_operand, 1);
+  xrt_collective_operand *operand = collective->operands = XRT_NEW(decoder->arena, xrt_collective_operand, 1);
   if (!operand) return xrt_fail_memory(decoder->error);
   collective->operand_count = 1;
   if (proto.has_buffer) {

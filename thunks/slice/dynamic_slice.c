@@ -53,7 +53,7 @@ static xrt_cell apply(const xrt_hlo_module *function, const induction *state) {
 /* XLA starts the variable once for each request, which is wrong the second time that an inner loop runs. */
 static void advance(const slicing *s, induction *state, uint64_t iteration) {
   if (!s->function_count) return;
-  if (iteration == 0 || iteration < state->iteration || !state->iteration) {
+  if (iteration < state->iteration || !state->iteration) {
     *state = (induction){state->cells};
     state->variable = apply(&s->functions[INITIAL], state);
   }

@@ -129,7 +129,8 @@ static void add_request(size_t function, const char *json, size_t binary_size) {
 
 void fuzz_seeds(void) {
   /* clang-format off */
-  add_request(0, "{'id':'a\\u00e9','inputs':[" INPUT("x", "FP32", "[2,1,3]", "'data':[[[1,-2.5,NaN]],[[1e-45,3e38,-0.0]]]") ","
+  add_request(0, "{'id':'a\\u00e9','inputs':["
+               INPUT("x", "FP32", "[2,1,3]", "'data':[[[1,-2.5,NaN]],[[1e-45,3e38,-0.0]]]") ","
               INPUT("mask", "BOOL", "[1]", "'data':[true]") "],'outputs':[{'name':'mask'},{'name':'x'}]}", 0);
   add_request(0, "{'inputs':[" INPUT("mask", "BOOL", "[3]", BINARY(3)) "," INPUT("x", "FP32", "[2,3,3]", BINARY(72))
               "],'outputs':[{'name':'x','parameters':{'binary_data':false,'classification':null}}]}", 75);
