@@ -10,10 +10,11 @@ if(SKBUILD)
   set_target_properties(xrt PROPERTIES VERSION ${PROJECT_VERSION_MAJOR})
 endif()
 
-install(TARGETS xrt xrt_static EXPORT xrt)
+xrt_install(xrt EXPORT xrt)
+install(TARGETS xrt_static EXPORT xrt)
 install(FILES ${headers} TYPE INCLUDE)
 if(XRT_BUILD_TOOLS)
-  install(TARGETS xrt_command)
+  xrt_install(xrt_command)
 endif()
 
 install(EXPORT xrt NAMESPACE xrt:: FILE xrtTargets.cmake DESTINATION ${package_folder})

@@ -15,9 +15,17 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
-# Installed programs find the library wherever the installation is put.
+# Programs find the library in the build tree, and wherever an installation is put.
 file(RELATIVE_PATH xrt_lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-list(APPEND CMAKE_INSTALL_RPATH "$ORIGIN/${xrt_lib_from_bin}")
+list(APPEND CMAKE_INSTALL_RPATH "$ORIGIN/${xrt_lib_from_bin}" "$ORIGIN/../lib")
+list(REMOVE_DUPLICATES CMAKE_INSTALL_RPATH)
+
+# xrt_install(TARGET [ARGUMENTS...]) installs a target with the RUNPATH that it was built with. To leave room for
+# another, CMake would add empty entries, and the loader takes those to mean the current folder.
+function(xrt_install target)
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${target} ${ARGN})
+endfunction()
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes

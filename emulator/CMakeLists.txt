@@ -20,8 +20,8 @@ function(xrt_add_emulator_library name)
   # Device threads and call counters outlive a dlclose.
   target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
   # $ORIGIN is the folder of the link when a library is opened through one.
-  set_target_properties(${name} PROPERTIES BUILD_RPATH "$ORIGIN/.." INSTALL_RPATH "$ORIGIN;$ORIGIN/..")
-  install(TARGETS ${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  set_target_properties(${name} PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/..")
+  xrt_install(${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
   foreach(alias IN LISTS PART_ALIASES)
     file(CREATE_LINK ../lib${name}.so ${XRT_EMULATOR_ALIAS_DIR}/${alias} SYMBOLIC)
     install(FILES ${XRT_EMULATOR_ALIAS_DIR}/${alias} DESTINATION ${CMAKE_INSTALL_LIBDIR}/xrt-emulator)
