@@ -11,6 +11,13 @@ add_library(xrt_static STATIC ${objects})
 add_library(xrt::xrt ALIAS xrt)
 add_library(xrt::xrt_static ALIAS xrt_static)
 
+if(XRT_STATIC_CXX)
+  # Coming first, these leave --as-needed no reason to keep the shared ones.
+  target_link_libraries(xrt PRIVATE ${XRT_SNAPPY_ARCHIVE} ${XRT_HIGHWAYHASH_ARCHIVE} ${XRT_CXX_ARCHIVE})
+  # __gnu_cxx::__freeres releases libstdc++'s reserve for exceptions, which each dlclose would otherwise leak.
+  target_link_options(xrt PRIVATE -static-libgcc LINKER:-fini=_ZN9__gnu_cxx9__freeresEv)
+endif()
+
 foreach(library xrt xrt_static)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
