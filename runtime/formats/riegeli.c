@@ -4,6 +4,8 @@
 #include <highwayhash/c_bindings.h>
 #include <snappy-c.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -11,7 +13,7 @@
 #include "runtime/formats/damage.h"
 
 enum { BLOCK_BYTES = 1 << 16, BLOCK_HEADER_BYTES = 24, CHUNK_HEADER_BYTES = 40, HASH_BYTES = 8 };
-enum { MAX_RECORDS = 1 << 20 };
+enum { MAX_RECORDS = 1 << 20, USUAL_RATIO = 16 };
 enum { RECORDS_CHUNK = 'r', TRANSPOSED_CHUNK = 't' };
 enum { UNCOMPRESSED = 0, BROTLI = 'b', SNAPPY = 's', ZSTD = 'z' };
 
@@ -85,6 +87,14 @@ static xrt_status read_chunk_header(reader *in, chunk_header *out_header, xrt_er
   return XRT_OK;
 }
 
+/* One call for all the pages that are about to be filled is cheaper than a fault for each. */
+static void take_pages(uint8_t *memory, size_t size) {
+#ifdef MADV_POPULATE_WRITE
+  size_t lead = (uintptr_t)memory % (size_t)getpagesize();
+  if (size >= BLOCK_BYTES) (void)madvise(memory - lead, size + lead, MADV_POPULATE_WRITE);
+#endif
+}
+
 static xrt_status decode_brotli(xrt_bytes input, uint8_t *output, size_t size) {
   BrotliDecoderState *decoder = BrotliDecoderCreateInstance(NULL, NULL, NULL);
   if (!decoder) return XRT_OUT_OF_MEMORY;
@@ -120,6 +130,8 @@ static xrt_status decompress(uint8_t codec, xrt_bytes *block, xrt_expansion *exp
   uint8_t *content;
   if (!xrt_wire_take_varint(block, &size)) return xrt_fail_damaged(error, "a Riegeli block has no size");
   XRT_TRY(xrt_expansion_allocate(expansion, size, &content, error));
+  /* The size is only a claim until the block has been decoded. */
+  take_pages(content, XRT_MIN(size, USUAL_RATIO * block->size));
   xrt_status status = codec == SNAPPY   ? decode_snappy(*block, content, size)
                       : codec == BROTLI ? decode_brotli(*block, content, size)
                                         : decode_zstd(*block, content, size);
@@ -184,6 +196,7 @@ static xrt_status read_chunk_data(reader *in, const chunk_header *header, xrt_er
   }
   uint8_t *joined = malloc(size);
   if (!joined) return xrt_fail_memory(error);
+  take_pages(joined, size);
   xrt_status status = read_bytes(in, joined, size, error);
   if (status == XRT_OK) status = decode_chunk(in, header, (xrt_bytes){joined, size}, true, error);
   free(joined);
