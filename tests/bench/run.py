@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.bench import runtimes
 from tests.bench.plot import draw
-from tests.bench.runtimes import Cost, Runtime, Workload
+from tests.bench.runtimes import Cost, Runtime, Start, Workload
 from tests.support.cases import Case
 from tests.support.command import PROJECT
 
@@ -59,6 +59,12 @@ class Comparison:
         modes = [_measure(self.xla, Workload(case, graphs, sets)) for graphs in (True, False)]
         best = min(modes, key=operator.attrgetter("instructions"))
         return Row(f"`{name}`{note}", best, _measure(self.xrt, Workload(case, True, sets)), target)
+
+    def start(self, name: str) -> tuple[Start, Start]:
+        """XLA's, with each figure from the mode that does better in it, and xrt's."""
+        graphs, streams = (Workload(Case(self.corpus / name), graphs) for graphs in (True, False))
+        *xla, xrt = runtimes.measure_starts([(self.xla, graphs), (self.xla, streams), (self.xrt, graphs)])
+        return Start(min(mode.first_result_ms for mode in xla), min(mode.peak_mb for mode in xla)), xrt
 
     def _per_kernel(self, runtime: Runtime) -> Cost:
         short, long = (
@@ -120,14 +126,15 @@ def _time_table(rows: list[Row]) -> str:
 
 
 def _process_table(both: Comparison) -> str:
+    starts = {
+        name: both.start(name) for name in ("add", "mlp", "transformer_decode", "chain_100", "chain_1000")
+    }
     rows = [
-        _against_target(
-            f"Start to first result, {row.title} (ms)", row.xla.first_result_ms, row.xrt.first_result_ms, 10
-        )
-        for row in map(both.call, ("add", "transformer_decode", "chain_1000"))
+        _against_target(f"Start to first result, `{name}` (ms)", xla.first_result_ms, xrt.first_result_ms, 10)
+        for name, (xla, xrt) in starts.items()
     ]
-    add = both.call("add")
-    rows.append(_against_target("Peak resident memory, `add` (MB)", add.xla.peak_mb, add.xrt.peak_mb, 10))
+    xla, xrt = starts["add"]
+    rows.append(_against_target("Peak resident memory, `add` (MB)", xla.peak_mb, xrt.peak_mb, 10))
     size = both.xrt.stripped_mb()
     verdict = _verdict(f"under {_SIZE_LIMIT_MB} MB", size < _SIZE_LIMIT_MB)
     rows.append(_compared("Library, stripped (MB)", both.xla.stripped_mb(), size, verdict))

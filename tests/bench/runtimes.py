@@ -18,6 +18,7 @@ from tests.support.command import BUILD
 
 _PJRT_TYPES = {"int32": 4, "uint32": 8, "float16": 10, "float32": 11, "bfloat16": 13}
 _PROCESSES = 11
+_STARTS = 101
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,16 @@ class Workload:
 
 @dataclass(frozen=True)
 class Cost:
-    """The first four are for one call."""
+    """Of one call."""
 
     instructions: float
     microseconds: float
     allocations: float
     driver_calls: float
+
+
+@dataclass(frozen=True)
+class Start:
     first_result_ms: float
     peak_mb: float
 
@@ -71,22 +76,19 @@ class Runtime:
             (total,) = re.findall(r"^totals: (\d+)", Path(folder, "out.1").read_text(), re.MULTILINE)
         return int(total) / calls
 
-    def _timed_process(self, workload: Workload) -> dict[str, float]:
+    def time_process(self, workload: Workload) -> dict[str, float]:
         command = self._command(workload)
         start = time.monotonic()
         figures: dict[str, float] = json.loads(_run(command))
         return {**figures, "first_result": figures["first_result_at"] - start}
 
     def measure(self, workload: Workload) -> Cost:
-        runs = [self._timed_process(workload) for _ in range(_PROCESSES)]
-        median = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+        median = _medians([self.time_process(workload) for _ in range(_PROCESSES)])
         return Cost(
             instructions=self._instructions(workload),
             microseconds=median["seconds"] * 1e6,
             allocations=median["allocations"],
             driver_calls=median["driver_calls"],
-            first_result_ms=median["first_result"] * 1e3,
-            peak_mb=median["peak_kb"] * 1024 / 1e6,
         )
 
     def stripped_mb(self) -> float:
@@ -98,6 +100,17 @@ class Runtime:
 def _run(command: Sequence[str]) -> str:
     environment = on_the_emulator(COMPUTE="0")
     return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def _medians(runs: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+
+
+def measure_starts(entrants: Sequence[tuple[Runtime, Workload]]) -> list[Start]:
+    """They take turns, so that a slow spell of the machine falls on all alike."""
+    rounds = [[runtime.time_process(workload) for runtime, workload in entrants] for _ in range(_STARTS)]
+    medians = map(_medians, zip(*rounds, strict=True))
+    return [Start(median["first_result"] * 1e3, median["peak_kb"] * 1024 / 1e6) for median in medians]
 
 
 def xrt() -> Runtime:
