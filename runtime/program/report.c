@@ -101,7 +101,29 @@ static xrt_status describe_direct_step(xrt_program *program, const xrt_step *ste
   return info->host_reason ? XRT_OK : xrt_fail_memory(error);
 }
 
-static xrt_status describe_thunk(xrt_program *program, const xrt_thunk *thunk, xrt_error *error) {
+static xrt_status describe_unplanned(xrt_program *program, const xrt_thunk *thunk, xrt_error *error) {
+  xrt_thunk_info *info = &program->thunk_infos[thunk->index];
+  info->graph_reason = info->host_reason = NULL;
+  info->dependency_count = 0;
+  if (!thunk->host_reason) return XRT_OK;
+  info->host_reason = xrt_arena_format(&program->arena, "it %s", thunk->host_reason);
+  return info->host_reason ? XRT_OK : xrt_fail_memory(error);
+}
+
+xrt_status xrt_describe_plan(xrt_program *program, xrt_error *error) {
+  for (size_t i = 0; i < program->thunk_count; i++)
+    XRT_TRY(describe_unplanned(program, program->thunks[i], error));
+  for (size_t i = 0; i < program->sequence_count; i++) {
+    const xrt_schedule *schedule = &program->plan.schedules[i];
+    for (const xrt_step *step = schedule->steps; step < schedule->steps + schedule->step_count; step++) {
+      XRT_TRY(step->thunk ? describe_direct_step(program, step, error)
+                          : describe_group(program, &step->group, error));
+    }
+  }
+  return XRT_OK;
+}
+
+static void describe_thunk(xrt_program *program, const xrt_thunk *thunk) {
   xrt_thunk_info *info = &program->thunk_infos[thunk->index];
   info->kind = thunk->kind->name;
   info->annotation = thunk->annotation;
@@ -112,22 +134,10 @@ static xrt_status describe_thunk(xrt_program *program, const xrt_thunk *thunk, x
     program->needs_host = thunk;
   }
   if (!program->needs_predicate && thunk->traits & XRT_THUNK_PREDICATED) program->needs_predicate = thunk;
-  if (!thunk->host_reason) return XRT_OK;
-  info->host_reason = xrt_arena_format(&program->arena, "it %s", thunk->host_reason);
-  return info->host_reason ? XRT_OK : xrt_fail_memory(error);
 }
 
 xrt_status xrt_describe_thunks(xrt_decoding *decoding) {
   xrt_program *program = decoding->program;
-  xrt_error *error = decoding->decoder.error;
-  for (size_t i = 0; i < program->thunk_count; i++)
-    XRT_TRY(describe_thunk(program, program->thunks[i], error));
-  for (size_t i = 0; i < program->sequence_count; i++) {
-    const xrt_schedule *schedule = &program->plan.schedules[i];
-    for (const xrt_step *step = schedule->steps; step < schedule->steps + schedule->step_count; step++) {
-      XRT_TRY(step->thunk ? describe_direct_step(program, step, error)
-                          : describe_group(program, &step->group, error));
-    }
-  }
-  return XRT_OK;
+  for (size_t i = 0; i < program->thunk_count; i++) describe_thunk(program, program->thunks[i]);
+  return xrt_describe_plan(program, decoding->decoder.error);
 }

@@ -12,6 +12,7 @@ import pytest
 
 from tests.cli.support import failure
 from tests.model.models import MODELS, accumulate, classify, rows, sharded
+from tests.multi.programs import SUM, collective, manual
 from tests.support import encode
 from tests.support.protos import Shape
 from tests.support.tensors import assert_close, write_tensors
@@ -54,6 +55,26 @@ def test_inspect_and_bench(xrt):
     assert [entry["name"] for entry in described["inputs"]] == ["x"]
     timing = json.loads(xrt.output("bench", CLASSIFIER, "--device", "emulator", "--calls", 5, "--json"))
     assert timing["node_updates"] == 0
+
+
+def test_inspect_knows_that_weights_do_not_move(xrt, tmp_path):
+    """A collective on a parameter runs between graphs, but not once the parameter is a weight."""
+    program = manual(partitions=2)
+    total = program.temporary("f32[4]")
+    program.add(collective("all_reduce", (program.input("f32[4]"), total), reduction_kind=SUM))
+    program.add(encode.copy(total, program.output("f32[4]")))
+    path = program.write(tmp_path / "f.xla")
+    write_tensors(tmp_path / "w", {"w": rows(2)})
+    function = {
+        "name": "f",
+        "inputs": [],
+        "outputs": [{"name": "sum", "type": "f32", "shape": [2, 4]}],
+        "variants": [{"executable": path.name, "parameters": ["w"]}],
+    }
+    (tmp_path / "model.json").write_text(json.dumps({**MANIFEST, "weights": ["w"], "functions": [function]}))
+    assert "between graphs: it gives NCCL an input" in xrt.output("inspect", path)
+    assert "between graphs" not in xrt.output("inspect", tmp_path)
+    assert_close(xrt.run(tmp_path, {}), {"sum": np.tile(rows(2).sum(0), (2, 1))})
 
 
 def write_copier(folder, arrays, parameters):
