@@ -4,11 +4,10 @@
 #include <highwayhash/c_bindings.h>
 #include <snappy-c.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "runtime/base/pages.h"
 #include "runtime/decode/wire.h"
 #include "runtime/formats/damage.h"
 
@@ -87,14 +86,6 @@ static xrt_status read_chunk_header(reader *in, chunk_header *out_header, xrt_er
   return XRT_OK;
 }
 
-/* One call for all the pages that are about to be filled is cheaper than a fault for each. */
-static void take_pages(uint8_t *memory, size_t size) {
-#ifdef MADV_POPULATE_WRITE
-  size_t lead = (uintptr_t)memory % (size_t)getpagesize();
-  if (size >= BLOCK_BYTES) (void)madvise(memory - lead, size + lead, MADV_POPULATE_WRITE);
-#endif
-}
-
 static xrt_status decode_brotli(xrt_bytes input, uint8_t *output, size_t size) {
   BrotliDecoderState *decoder = BrotliDecoderCreateInstance(NULL, NULL, NULL);
   if (!decoder) return XRT_OUT_OF_MEMORY;
@@ -131,7 +122,7 @@ static xrt_status decompress(uint8_t codec, xrt_bytes *block, xrt_expansion *exp
   if (!xrt_wire_take_varint(block, &size)) return xrt_fail_damaged(error, "a Riegeli block has no size");
   XRT_TRY(xrt_expansion_allocate(expansion, size, &content, error));
   /* The size is only a claim until the block has been decoded. */
-  take_pages(content, XRT_MIN(size, USUAL_RATIO * block->size));
+  xrt_pages_take(content, XRT_MIN(size, USUAL_RATIO * block->size));
   xrt_status status = codec == SNAPPY   ? decode_snappy(*block, content, size)
                       : codec == BROTLI ? decode_brotli(*block, content, size)
                                         : decode_zstd(*block, content, size);
@@ -196,7 +187,7 @@ static xrt_status read_chunk_data(reader *in, const chunk_header *header, xrt_er
   }
   uint8_t *joined = malloc(size);
   if (!joined) return xrt_fail_memory(error);
-  take_pages(joined, size);
+  xrt_pages_take(joined, size);
   xrt_status status = read_bytes(in, joined, size, error);
   if (status == XRT_OK) status = decode_chunk(in, header, (xrt_bytes){joined, size}, true, error);
   free(joined);

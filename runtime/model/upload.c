@@ -2,8 +2,8 @@
 #include "runtime/model/upload.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
+
+#include "runtime/base/pages.h"
 
 enum { STAGE_BYTES = 8 << 20 };
 
@@ -47,12 +47,6 @@ static xrt_status change_stage(pipeline *p, size_t start) {
   p->turn ^= 1;
   p->start = p->end = start;
   return XRT_CUDA(p->scope.cuda, p->error, cuEventSynchronize, p->sent[p->turn]);
-}
-
-/* Keeps the file from counting towards the process's memory. Reading it again brings it back. */
-static void forget(const uint8_t *mapped, size_t size) {
-  size_t skew = (uintptr_t)mapped % (size_t)getpagesize();
-  (void)madvise((void *)(mapped - skew), size + skew, MADV_DONTNEED);
 }
 
 static xrt_status put(pipeline *p, const xrt_upload_item *item, const uint8_t *bytes) {
@@ -99,7 +93,7 @@ static xrt_status put_all(pipeline *p) {
     const xrt_array *array = item->weight->array;
     bool is_direct = sharding->tile_count == 1 && sharding->part->is_plain;
     XRT_TRY(is_direct ? put(p, item, array->data) : put_converted(p, item));
-    forget(array->data, array->size);
+    xrt_pages_forget(array->data, array->size);
   }
   return send_stage(p);
 }
