@@ -138,8 +138,7 @@ static xrt_status rebuild(rebuilding *r, const xrt_interface *interface, const j
   program->shardings.outputs = r->shardings + input_count;
   if (input_count == parameter_count) return XRT_OK;
   /* The plan lists, by number, the tensors whose addresses each of its nodes holds. */
-  XRT_TRY(xrt_plan_make(program, true, &program->arena, &program->plan, r->error));
-  return xrt_describe_plan(program, r->error);
+  return xrt_plan_and_describe(program, r->error);
 }
 
 static xrt_status check_counts(const xrt_interface *interface, const json_t *parameters,

@@ -29,8 +29,7 @@ static xrt_status read_container(xrt_decoding *decoding, xrt_bytes file) {
 }
 
 static xrt_status make_plan(xrt_decoding *decoding) {
-  xrt_program *program = decoding->program;
-  return xrt_plan_make(program, true, &program->arena, &program->plan, decoding->decoder.error);
+  return xrt_plan_and_describe(decoding->program, decoding->decoder.error);
 }
 
 static xrt_status read_shardings(xrt_decoding *decoding) {

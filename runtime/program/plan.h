@@ -50,5 +50,5 @@ typedef struct {
 xrt_status xrt_plan_make(const xrt_program *program, bool has_conditional_nodes, xrt_arena *arena,
                          xrt_plan *out_plan, xrt_error *error);
 
-/* Brings the dependencies and reasons in the program's thunk infos in line with its plan. */
-xrt_status xrt_describe_plan(xrt_program *program, xrt_error *error);
+/* Makes the program's own plan, and writes its dependencies and reasons into the thunk infos. */
+xrt_status xrt_plan_and_describe(xrt_program *program, xrt_error *error);

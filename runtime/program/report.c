@@ -110,7 +110,8 @@ static xrt_status describe_unplanned(xrt_program *program, const xrt_thunk *thun
   return info->host_reason ? XRT_OK : xrt_fail_memory(error);
 }
 
-xrt_status xrt_describe_plan(xrt_program *program, xrt_error *error) {
+xrt_status xrt_plan_and_describe(xrt_program *program, xrt_error *error) {
+  XRT_TRY(xrt_plan_make(program, true, &program->arena, &program->plan, error));
   for (size_t i = 0; i < program->thunk_count; i++)
     XRT_TRY(describe_unplanned(program, program->thunks[i], error));
   for (size_t i = 0; i < program->sequence_count; i++) {
@@ -139,5 +140,5 @@ static void describe_thunk(xrt_program *program, const xrt_thunk *thunk) {
 xrt_status xrt_describe_thunks(xrt_decoding *decoding) {
   xrt_program *program = decoding->program;
   for (size_t i = 0; i < program->thunk_count; i++) describe_thunk(program, program->thunks[i]);
-  return xrt_describe_plan(program, decoding->decoder.error);
+  return XRT_OK;
 }
