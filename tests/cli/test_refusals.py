@@ -9,7 +9,7 @@ import pytest
 
 from tests.cli.support import failure
 from tests.support.cases import FIXTURES, fixture
-from tests.support.command import BUILD
+from tests.support.command import is_sanitized
 from tests.support.tensors import assert_close
 
 REFUSALS = {
@@ -70,7 +70,7 @@ def test_a_decompression_bomb_is_refused_under_a_memory_cap(xrt, tmp_path, kind)
     content, words = BOMBS[kind]
     (tmp_path / "bomb").write_bytes(content)
     # A sanitizer reserves terabytes of address space, so it takes the cap as an option instead.
-    if "XRT_SANITIZE:STRING=\n" in (BUILD / "CMakeCache.txt").read_text():
+    if not is_sanitized():
         capped = dataclasses.replace(xrt, launcher=("prlimit", f"--as={128 << 20}"))
     else:
         capped = dataclasses.replace(xrt, environment={"ASAN_OPTIONS": "max_allocation_size_mb=128"})

@@ -6,13 +6,12 @@ import sys
 
 import pytest
 
-from tests.support.command import BUILD
+from tests.support.command import BUILD, built_with, is_sanitized
 
 LIBRARY = BUILD / "lib/libxrt.so"
-SETTINGS = (BUILD / "CMakeCache.txt").read_text().splitlines()
 
 with_static_cxx = pytest.mark.skipif(
-    "XRT_STATIC_CXX:BOOL=ON" not in SETTINGS or "XRT_SANITIZE:STRING=" not in SETTINGS,
+    is_sanitized() or not built_with("XRT_STATIC_CXX:BOOL=ON"),
     reason="the build has shared C++ libraries, or a sanitizer that brings them",
 )
 

@@ -5,12 +5,12 @@ import zlib
 import pytest
 
 from tests.reliability.scale import measure
-from tests.support.command import BUILD
+from tests.support.command import is_sanitized
 from tests.support.encode import Executable, allocation, thunk
 from tests.support.protos import message, raw_field
 
 # A sanitizer reserves terabytes of address space.
-MEMORY_CAP = 160 << 20 if "XRT_SANITIZE:STRING=\n" in (BUILD / "CMakeCache.txt").read_text() else None
+MEMORY_CAP = None if is_sanitized() else 160 << 20
 THUNKS, SIGNATURE = (
     message("GpuExecutableProto").DESCRIPTOR.fields_by_name[name].number
     for name in ("thunks", "program_shape")

@@ -17,6 +17,15 @@ MODES = ("stream", "graph")
 Word = str | Path | int
 
 
+def built_with(setting: str) -> bool:
+    """Whether the build's CMake cache has this line."""
+    return setting in (BUILD / "CMakeCache.txt").read_text().splitlines()
+
+
+def is_sanitized() -> bool:
+    return not built_with("XRT_SANITIZE:STRING=")
+
+
 class CommandError(Exception):
     """The command failed. The text holds its exit status and its message."""
 
