@@ -3,7 +3,6 @@
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/xrt)
-file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/include/*.h)
 
 # A wheel cannot hold links, so there the file itself has the name that programs ask for.
 if(SKBUILD)
@@ -12,7 +11,7 @@ endif()
 
 xrt_install(xrt EXPORT xrt)
 install(TARGETS xrt_static EXPORT xrt)
-install(FILES ${headers} TYPE INCLUDE)
+install(DIRECTORY runtime/include/ TYPE INCLUDE)
 if(XRT_BUILD_TOOLS)
   xrt_install(xrt_command)
 endif()

@@ -47,7 +47,7 @@ def message_options(scope: str, message: DescriptorProto) -> Iterator[str]:
 
 def main(descriptor_set: str, out: str) -> None:
     lines = [
-        '* include:"runtime/decode/field.h" callback_function:"xrt_pb_collect"',
+        '* include:"runtime/formats/field.h" callback_function:"xrt_pb_collect"',
         "xla.ThunkProto skip_message:true",  # Its case picks a row of the thunk table.
     ]
     for file in FileDescriptorSet.FromString(Path(descriptor_set).read_bytes()).file:

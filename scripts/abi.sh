@@ -25,7 +25,7 @@ members() {
 
 exported=$(nm --dynamic --defined-only "$LIBRARY" | awk '$2 != "A" { print $3 }')
 ! grep -Ev '^xrt_\w+@@?XRT_' <<<"$exported" || fail "those symbols are not versioned xrt_ symbols"
-declared=$(cat runtime/include/*.h | grep -Pzo '\nXRT_API[^(;]*\(' | grep -Pao '\w+(?=\()' | sort -u)
+declared=$(cat runtime/include/xrt/*.h | grep -Pzo '\nXRT_API[^(;]*\(' | grep -Pao '\w+(?=\()' | sort -u)
 diff <(echo "$declared") <(cut -d@ -f1 <<<"$exported" | sort -u) ||
   fail "the headers (<) and the library (>) have different functions"
 

@@ -1,5 +1,5 @@
 /* Every thunk kind. A new kind is a new file and a row in kinds.def. */
-#include "runtime/thunk/thunk.h"
+#include "runtime/ir/thunk.h"
 
 #define KIND(number, name) extern const xrt_thunk_kind xrt_##name##_thunk;
 #include "thunks/kinds.def"

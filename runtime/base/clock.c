@@ -18,11 +18,11 @@ xrt_deadline xrt_deadline_after(int64_t timeout_ms) {
   return (xrt_deadline){xrt_clock_nanoseconds() + timeout_ms * MILLISECOND};
 }
 
-void xrt_clock_heed(const atomic_bool *has_failed) {
+void xrt_set_cancellation_token(const atomic_bool *has_failed) {
   heeded = has_failed;
 }
 
-bool xrt_wait_is_in_vain(xrt_deadline deadline) {
+bool xrt_is_cancelled_or_expired(xrt_deadline deadline) {
   return (heeded && *heeded) || xrt_deadline_has_passed(deadline);
 }
 

@@ -19,9 +19,9 @@ static inline bool xrt_deadline_has_passed(xrt_deadline deadline) {
 }
 
 /* Names a flag that rises when something which this thread may wait for has failed; or NULL. */
-void xrt_clock_heed(const atomic_bool *has_failed);
+void xrt_set_cancellation_token(const atomic_bool *has_failed);
 /* The deadline has passed, or that flag has risen. */
-bool xrt_wait_is_in_vain(xrt_deadline deadline);
+bool xrt_is_cancelled_or_expired(xrt_deadline deadline);
 
 /* Paces a polling loop that began at `start`: it spins while the wait is short, and then sleeps a little. */
 void xrt_clock_pause(int64_t start);

@@ -4,7 +4,7 @@
 #include "proto/descriptions.pb.h"
 #include "runtime/describe/values.h"
 #include "runtime/describe/writer.h"
-#include "runtime/program/program.h"
+#include "runtime/ir/program.h"
 
 /* Stand in for whatever the module lacks. */
 static const xrt_value no_value;

@@ -3,7 +3,7 @@
 
 #include "proto/thunk_metadata.pb.h"
 #include "runtime/describe/writer.h"
-#include "runtime/program/program.h"
+#include "runtime/ir/program.h"
 
 /* XLA calls the other kinds "k" and xrt's name in camel case. */
 static const char *const irregular_kinds[][2] = {

@@ -1,8 +1,8 @@
 #include "runtime/describe/values.h"
 
 #include "proto/hlo.pb.h"
-#include "runtime/decode/message.h"
-#include "runtime/program/program.h"
+#include "runtime/formats/message.h"
+#include "runtime/ir/program.h"
 
 /* Whatever is used, value or computation, is listed before its users. */
 typedef struct {

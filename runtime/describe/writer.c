@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/decode/encode.h"
+#include "runtime/formats/encode.h"
 
 enum { MAX_PIECE = 1024 };
 

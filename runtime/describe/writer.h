@@ -6,7 +6,7 @@
 
 #include "runtime/base/arena.h"
 #include "runtime/base/options.h"
-#include "runtime/decode/field.h"
+#include "runtime/formats/field.h"
 
 enum { XRT_MAX_DESCRIPTION_BYTES = 1 << 28 };
 

@@ -77,12 +77,12 @@ static xrt_status open_device(xrt_device *device, const xrt_device_options *opti
   }
   XRT_TRY(choose_backend(device, options->backend, error));
   XRT_TRY(describe(device, options->ordinal, error));
-  xrt_visit visit = {0};
+  xrt_guard guard = {0};
   CUcontext context = NULL;
   /* cuda.h lets this fail while no context is current, and it matters only if some thread is capturing. */
-  (void)xrt_device_relax(device, &visit, &(xrt_error){0});
+  (void)xrt_device_relax_capture(device, &guard, &(xrt_error){0});
   xrt_status status = XRT_CUDA(&device->cuda, error, cuDevicePrimaryCtxRetain, &context, device->handle);
-  xrt_device_leave(device, &visit);
+  xrt_device_leave(device, &guard);
   if (status == XRT_OK) device->context = context;
   return status;
 }
@@ -141,15 +141,15 @@ xrt_status xrt_device_library(xrt_device *device, const xrt_library *library, co
   return status;
 }
 
-xrt_status xrt_device_enter(const xrt_device *device, xrt_visit *visit, xrt_error *error) {
-  XRT_TRY(xrt_device_enter_to_enqueue(device, visit, error));
-  xrt_status status = xrt_device_relax(device, visit, error);
-  if (status != XRT_OK) xrt_device_leave(device, visit);
+xrt_status xrt_device_enter(const xrt_device *device, xrt_guard *guard, xrt_error *error) {
+  XRT_TRY(xrt_device_enter_to_enqueue(device, guard, error));
+  xrt_status status = xrt_device_relax_capture(device, guard, error);
+  if (status != XRT_OK) xrt_device_leave(device, guard);
   return status;
 }
 
-void xrt_device_enter_to_release(const xrt_device *device, xrt_visit *visit) {
+void xrt_device_enter_to_release(const xrt_device *device, xrt_guard *guard) {
   xrt_error ignored;
-  *visit = (xrt_visit){.pushed_context = device->cuda.cuCtxPushCurrent(device->context) == CUDA_SUCCESS};
-  (void)xrt_device_relax(device, visit, &ignored);
+  *guard = (xrt_guard){.pushed_context = device->cuda.cuCtxPushCurrent(device->context) == CUDA_SUCCESS};
+  (void)xrt_device_relax_capture(device, guard, &ignored);
 }

@@ -30,39 +30,40 @@ typedef struct {
   bool pushed_context;
   bool relaxed_capture;
   CUstreamCaptureMode capture_mode;
-} xrt_visit;
+} xrt_guard;
 
 /* Makes the device current, which is enough to enqueue work. Follow with xrt_device_leave on success. */
-static inline xrt_status xrt_device_enter_to_enqueue(const xrt_device *device, xrt_visit *visit,
+static inline xrt_status xrt_device_enter_to_enqueue(const xrt_device *device, xrt_guard *guard,
                                                      xrt_error *error) {
   CUcontext current = NULL;
-  *visit = (xrt_visit){0};
+  *guard = (xrt_guard){0};
   XRT_TRY(XRT_CUDA(&device->cuda, error, cuCtxGetCurrent, &current));
   if (current == device->context) return XRT_OK;
   XRT_TRY(XRT_CUDA(&device->cuda, error, cuCtxPushCurrent, device->context));
-  visit->pushed_context = true;
+  guard->pushed_context = true;
   return XRT_OK;
 }
 
 /* Allows allocating and waiting, which are errors in CUDA's default mode while any thread captures. */
-static inline xrt_status xrt_device_relax(const xrt_device *device, xrt_visit *visit, xrt_error *error) {
-  if (visit->relaxed_capture) return XRT_OK;
-  visit->capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  XRT_TRY(XRT_CUDA(&device->cuda, error, cuThreadExchangeStreamCaptureMode, &visit->capture_mode));
-  visit->relaxed_capture = true;
+static inline xrt_status xrt_device_relax_capture(const xrt_device *device, xrt_guard *guard,
+                                                  xrt_error *error) {
+  if (guard->relaxed_capture) return XRT_OK;
+  guard->capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  XRT_TRY(XRT_CUDA(&device->cuda, error, cuThreadExchangeStreamCaptureMode, &guard->capture_mode));
+  guard->relaxed_capture = true;
   return XRT_OK;
 }
 
-static inline void xrt_device_leave(const xrt_device *device, xrt_visit *visit) {
+static inline void xrt_device_leave(const xrt_device *device, xrt_guard *guard) {
   CUcontext popped;
-  if (visit->relaxed_capture) (void)device->cuda.cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
-  if (visit->pushed_context) (void)device->cuda.cuCtxPopCurrent(&popped);
+  if (guard->relaxed_capture) (void)device->cuda.cuThreadExchangeStreamCaptureMode(&guard->capture_mode);
+  if (guard->pushed_context) (void)device->cuda.cuCtxPopCurrent(&popped);
 }
 
 /* Both of the above, for any work. */
-xrt_status xrt_device_enter(const xrt_device *device, xrt_visit *visit, xrt_error *error);
+xrt_status xrt_device_enter(const xrt_device *device, xrt_guard *guard, xrt_error *error);
 /* The same for destructors, which go on whatever happens. Always follow with xrt_device_leave. */
-void xrt_device_enter_to_release(const xrt_device *device, xrt_visit *visit);
+void xrt_device_enter_to_release(const xrt_device *device, xrt_guard *guard);
 
 /* With the device current. Size 0 gives address 0, which is safe to free. */
 xrt_status xrt_device_allocate(const xrt_device *device, xrt_memory memory, size_t size,

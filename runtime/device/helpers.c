@@ -11,28 +11,28 @@ xrt_status xrt_buffer_allocate(xrt_device *device, xrt_memory memory, size_t siz
   if (memory != XRT_MEMORY_DEVICE && memory != XRT_MEMORY_PINNED_HOST) {
     return xrt_fail(error, XRT_INVALID_ARGUMENT, "%d is not an xrt_memory", (int)memory);
   }
-  xrt_visit visit;
+  xrt_guard guard;
   CUdeviceptr address;
-  XRT_TRY(xrt_device_enter(device, &visit, error));
+  XRT_TRY(xrt_device_enter(device, &guard, error));
   xrt_status status = xrt_device_allocate(device, memory, size, &address, error);
-  xrt_device_leave(device, &visit);
+  xrt_device_leave(device, &guard);
   if (status == XRT_OK) *out_buffer = (xrt_buffer){xrt_pointer(address), size};
   return status;
 }
 
 void xrt_buffer_free(xrt_device *device, xrt_buffer buffer) {
   if (!device || !buffer.data) return;
-  xrt_visit visit;
+  xrt_guard guard;
   xrt_error ignored;
   bool is_known;
   xrt_memory memory;
-  xrt_device_enter_to_release(device, &visit);
+  xrt_device_enter_to_release(device, &guard);
   if (xrt_device_classify(device, buffer.data, &is_known, &memory, &ignored) == XRT_OK) {
     xrt_device_free(device, memory, (uintptr_t)buffer.data);
   } else if (device->cuda.cuMemFree((uintptr_t)buffer.data) != CUDA_SUCCESS) {
     xrt_device_free(device, XRT_MEMORY_PINNED_HOST, (uintptr_t)buffer.data);
   }
-  xrt_device_leave(device, &visit);
+  xrt_device_leave(device, &guard);
 }
 
 static xrt_status copy(xrt_device *device, xrt_buffer buffer, void *to, const void *from, size_t size,
@@ -43,12 +43,12 @@ static xrt_status copy(xrt_device *device, xrt_buffer buffer, void *to, const vo
   }
   if (size == 0) return XRT_OK;
   if (!to || !from) return xrt_fail(error, XRT_INVALID_ARGUMENT, "cannot copy to or from NULL");
-  xrt_visit visit;
-  XRT_TRY(xrt_device_enter(device, &visit, error));
+  xrt_guard guard;
+  XRT_TRY(xrt_device_enter(device, &guard, error));
   xrt_status status =
       XRT_CUDA(&device->cuda, error, cuMemcpyAsync, (uintptr_t)to, (uintptr_t)from, size, stream);
   if (status == XRT_OK) status = XRT_CUDA(&device->cuda, error, cuStreamSynchronize, stream);
-  xrt_device_leave(device, &visit);
+  xrt_device_leave(device, &guard);
   return status;
 }
 
@@ -71,17 +71,17 @@ xrt_status xrt_stream_create(xrt_device *device, xrt_stream *out_stream, xrt_err
   XRT_REQUIRE(out_stream, error);
   *out_stream = NULL;
   XRT_REQUIRE(device, error);
-  xrt_visit visit;
-  XRT_TRY(xrt_device_enter(device, &visit, error));
+  xrt_guard guard;
+  XRT_TRY(xrt_device_enter(device, &guard, error));
   xrt_status status = XRT_CUDA(&device->cuda, error, cuStreamCreate, out_stream, CU_STREAM_NON_BLOCKING);
-  xrt_device_leave(device, &visit);
+  xrt_device_leave(device, &guard);
   return status;
 }
 
 void xrt_stream_destroy(xrt_device *device, xrt_stream stream) {
   if (!device || !stream) return;
-  xrt_visit visit;
-  xrt_device_enter_to_release(device, &visit);
+  xrt_guard guard;
+  xrt_device_enter_to_release(device, &guard);
   (void)device->cuda.cuStreamDestroy(stream);
-  xrt_device_leave(device, &visit);
+  xrt_device_leave(device, &guard);
 }

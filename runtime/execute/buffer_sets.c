@@ -123,7 +123,7 @@ xrt_status xrt_buffer_sets_select(xrt_context *context, const xrt_buffer *inputs
   return XRT_OK;
 }
 
-static xrt_status step_down(xrt_context *context, xrt_error *error) {
+static xrt_status fall_back(xrt_context *context, xrt_error *error) {
   static const char *const outcomes[] = {
       [XRT_TIER_NO_OVERLAP] = "kernels do not overlap their predecessors",
       [XRT_TIER_NO_CONDITIONALS] = "the host drives loops and branches",
@@ -133,7 +133,7 @@ static xrt_status step_down(xrt_context *context, xrt_error *error) {
   if (tier == XRT_TIER_NO_CONDITIONALS && !(context->program->traits & XRT_THUNK_CONTROL)) tier++;
   char why[sizeof error->message + 100];
   (void)snprintf(why, sizeof why, "%s, as the driver refused a graph: %s", outcomes[tier], error->message);
-  return xrt_context_step_down(context, tier, why, error);
+  return xrt_context_fall_back(context, tier, why, error);
 }
 
 xrt_status xrt_buffer_sets_make_ready(xrt_context *context, xrt_error *error) {
@@ -146,9 +146,9 @@ xrt_status xrt_buffer_sets_make_ready(xrt_context *context, xrt_error *error) {
   xrt_status status = XRT_OK;
   while (context->plan) {
     xrt_graph_settings settings = xrt_context_graph_settings(context);
-    status = xrt_graphs_synchronize(&set->graphs, run, &settings, set->has_moved);
+    status = xrt_graphs_build_or_update(&set->graphs, run, &settings, set->has_moved);
     if (status != XRT_DEVICE_ERROR) break;
-    status = step_down(context, &attempt);
+    status = fall_back(context, &attempt);
     if (status != XRT_OK) break;
   }
   if (status != XRT_OK) {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "runtime/execute/buffer_checks.h"
-#include "runtime/graph/graph.h"
+#include "runtime/execute/graph.h"
 
 typedef struct xrt_buffer_set {
   xrt_buffer *buffers; /* Inputs, then outputs. */

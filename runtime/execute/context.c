@@ -107,7 +107,7 @@ xrt_graph_settings xrt_context_graph_settings(xrt_context *context) {
                               .captures = context->sets.captures};
 }
 
-xrt_status xrt_context_step_down(xrt_context *context, xrt_tier tier, const char *why, xrt_error *error) {
+xrt_status xrt_context_fall_back(xrt_context *context, xrt_tier tier, const char *why, xrt_error *error) {
   xrt_arena *arena = &context->scope.arena;
   xrt_run_drop_graphs(&context->run);
   const char *copy = xrt_arena_string(arena, xrt_bytes_of(why));
@@ -138,7 +138,7 @@ static xrt_status choose_tier(xrt_context *context, xrt_error *error) {
   context->may_wait_or_allocate =
       program->needs_host || root->step_count > 1 || (root->step_count && root->steps->thunk);
   if (executable->has_conditional_nodes || !(program->traits & XRT_THUNK_CONTROL)) return XRT_OK;
-  return xrt_context_step_down(
+  return xrt_context_fall_back(
       context, XRT_TIER_NO_CONDITIONALS,
       "the host drives loops and branches, as conditional nodes need a driver for CUDA 12.8", error);
 }
@@ -160,11 +160,11 @@ static xrt_status fill(xrt_context *context, xrt_error *error) {
 }
 
 static xrt_status fill_on_device(xrt_context *context, const xrt_context_options *options, xrt_error *error) {
-  xrt_visit visit;
+  xrt_guard guard;
   XRT_TRY(xrt_options_read(options, &context->options, sizeof context->options, error));
-  XRT_TRY(xrt_device_enter(context->scope.device, &visit, error));
+  XRT_TRY(xrt_device_enter(context->scope.device, &guard, error));
   xrt_status status = fill(context, error);
-  xrt_device_leave(context->scope.device, &visit);
+  xrt_device_leave(context->scope.device, &guard);
   return status;
 }
 
@@ -193,11 +193,11 @@ xrt_status xrt_context_create(xrt_executable *executable, const xrt_context_opti
 
 void xrt_context_destroy(xrt_context *context) {
   if (!context) return;
-  xrt_visit visit;
-  xrt_device_enter_to_release(context->scope.device, &visit);
+  xrt_guard guard;
+  xrt_device_enter_to_release(context->scope.device, &guard);
   xrt_run_drop_graphs(&context->run);
   xrt_scope_close(&context->scope);
-  xrt_device_leave(context->scope.device, &visit);
+  xrt_device_leave(context->scope.device, &guard);
   xrt_executable_destroy(context->executable);
   free(context);
 }

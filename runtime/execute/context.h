@@ -62,25 +62,25 @@ static inline xrt_context *xrt_context_of(const xrt_run *run) {
 }
 
 /* Takes the context for one call, with its device current. Follow with xrt_context_leave on success. */
-static inline xrt_status xrt_context_enter(xrt_context *context, xrt_visit *visit, xrt_error *error) {
+static inline xrt_status xrt_context_enter(xrt_context *context, xrt_guard *guard, xrt_error *error) {
   if (atomic_exchange_explicit(&context->is_busy, true, memory_order_acquire)) {
     return xrt_fail(error, XRT_BUSY, "another call is using the context; give each thread one of its own");
   }
   context->run.error = error;
-  xrt_status status = xrt_device_enter_to_enqueue(context->scope.device, visit, error);
+  xrt_status status = xrt_device_enter_to_enqueue(context->scope.device, guard, error);
   if (status != XRT_OK) atomic_store_explicit(&context->is_busy, false, memory_order_release);
   return status;
 }
 
-static inline void xrt_context_leave(xrt_context *context, xrt_visit *visit) {
-  xrt_device_leave(context->scope.device, visit);
+static inline void xrt_context_leave(xrt_context *context, xrt_guard *guard) {
+  xrt_device_leave(context->scope.device, guard);
   atomic_store_explicit(&context->is_busy, false, memory_order_release);
 }
 
 xrt_graph_settings xrt_context_graph_settings(xrt_context *context);
 
 /* Drops all graphs and goes on with less. `why` becomes the statistics' fallback. */
-xrt_status xrt_context_step_down(xrt_context *context, xrt_tier tier, const char *why, xrt_error *error);
+xrt_status xrt_context_fall_back(xrt_context *context, xrt_tier tier, const char *why, xrt_error *error);
 
 /* Tells the watchers, and gives the first status that is not XRT_OK. */
 xrt_status xrt_context_notify(xrt_context *context, xrt_wait_event event);

@@ -4,8 +4,8 @@
 
 #include "runtime/base/options.h"
 #include "runtime/execute/modules.h"
-#include "runtime/model/weights.h"
 #include "runtime/thunk/loader.h"
+#include "runtime/weights/weights.h"
 
 /* The first with switch nodes. */
 enum { CONDITIONAL_DRIVER = 12080 };
@@ -143,11 +143,11 @@ static xrt_status fill(xrt_executable *executable, const xrt_executable_options 
 
   loading l = {{scope, error, &executable->options, &program->info, NULL, executable->has_conditional_nodes},
                executable};
-  xrt_visit visit;
-  XRT_TRY(xrt_device_enter(scope->device, &visit, error));
+  xrt_guard guard;
+  XRT_TRY(xrt_device_enter(scope->device, &guard, error));
   xrt_status status = load_on_stream(&l);
   if (status == XRT_OK) status = xrt_weights_place(executable, error);
-  xrt_device_leave(scope->device, &visit);
+  xrt_device_leave(scope->device, &guard);
   xrt_arena_free(&l.arena);
   executable->info.scratch_bytes =
       program->info.temporary_bytes + executable->workspace_bytes * (uses_streams ? program->lane_count : 1);
@@ -184,10 +184,10 @@ xrt_status xrt_executable_create(xrt_device *device, xrt_program *program,
 void xrt_executable_destroy(xrt_executable *executable) {
   if (!executable || !xrt_release(&executable->references)) return;
   xrt_device *device = executable->scope.device;
-  xrt_visit visit;
-  xrt_device_enter_to_release(device, &visit);
+  xrt_guard guard;
+  xrt_device_enter_to_release(device, &guard);
   xrt_scope_close(&executable->scope);
-  xrt_device_leave(device, &visit);
+  xrt_device_leave(device, &guard);
   xrt_program_destroy(executable->program);
   xrt_device_destroy(device);
   free(executable);

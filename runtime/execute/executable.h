@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/device/scope.h"
-#include "runtime/program/program.h"
+#include "runtime/ir/program.h"
 
 struct xrt_executable {
   xrt_references references;

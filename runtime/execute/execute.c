@@ -2,7 +2,7 @@
 #include "runtime/base/options.h"
 #include "runtime/execute/context.h"
 
-static __attribute__((noinline)) xrt_status enqueue_with_care(xrt_run *run, const xrt_thunk *thunk) {
+static __attribute__((noinline)) xrt_status enqueue_slow_path(xrt_run *run, const xrt_thunk *thunk) {
   const xrt_context *context = xrt_context_of(run);
   size_t observer_count = thunk->traits & XRT_THUNK_TRANSPARENT ? 0 : context->observer_count;
   uint32_t home = xrt_run_switch(run, thunk->lane ? thunk->lane : run->lane);
@@ -23,7 +23,7 @@ static __attribute__((noinline)) xrt_status enqueue_with_care(xrt_run *run, cons
 
 static inline xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   bool is_plain = !thunk->lane && !xrt_context_of(run)->observer_count;
-  xrt_status status = is_plain ? thunk->kind->enqueue(run, thunk) : enqueue_with_care(run, thunk);
+  xrt_status status = is_plain ? thunk->kind->enqueue(run, thunk) : enqueue_slow_path(run, thunk);
   if (status != XRT_OK) xrt_thunk_blame(thunk, run->error);
   return status;
 }
@@ -121,7 +121,7 @@ static xrt_status abandon(xrt_context *context, xrt_status status) {
   return status;
 }
 
-static inline xrt_status run_request(xrt_context *context, CUstream stream, xrt_visit *visit,
+static inline xrt_status run_request(xrt_context *context, CUstream stream, xrt_guard *guard,
                                      xrt_error *error) {
   xrt_run *run = &context->run;
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -129,7 +129,7 @@ static inline xrt_status run_request(xrt_context *context, CUstream stream, xrt_
   bool is_captured = capture != CU_STREAM_CAPTURE_STATUS_NONE;
   if (is_captured) XRT_TRY(check_capture(context, error));
   if (context->may_wait_or_allocate || is_captured || !context->set->is_ready) {
-    XRT_TRY(xrt_device_relax(context->scope.device, visit, error));
+    XRT_TRY(xrt_device_relax_capture(context->scope.device, guard, error));
     if (!is_captured && !context->set->is_ready) XRT_TRY(xrt_buffer_sets_make_ready(context, error));
   }
   context->is_captured = is_captured;
@@ -150,11 +150,11 @@ xrt_status xrt_execute(xrt_context *context, const xrt_buffer *inputs, size_t in
                        const xrt_buffer *outputs, size_t output_count, xrt_stream stream, xrt_error *error) {
   XRT_ENSURE_ERROR(error);
   XRT_REQUIRE(context, error);
-  xrt_visit visit;
-  XRT_TRY(xrt_context_enter(context, &visit, error));
+  xrt_guard guard;
+  XRT_TRY(xrt_context_enter(context, &guard, error));
   xrt_status status = select_buffers(context, inputs, input_count, outputs, output_count, false, error);
-  if (status == XRT_OK) status = run_request(context, stream, &visit, error);
-  xrt_context_leave(context, &visit);
+  if (status == XRT_OK) status = run_request(context, stream, &guard, error);
+  xrt_context_leave(context, &guard);
   return status;
 }
 
@@ -169,12 +169,12 @@ xrt_status xrt_context_bind(xrt_context *context, const xrt_buffer *inputs, size
                             const xrt_buffer *outputs, size_t output_count, xrt_error *error) {
   XRT_ENSURE_ERROR(error);
   XRT_REQUIRE(context, error);
-  xrt_visit visit;
-  XRT_TRY(xrt_context_enter(context, &visit, error));
-  xrt_status status = xrt_device_relax(context->scope.device, &visit, error);
+  xrt_guard guard;
+  XRT_TRY(xrt_context_enter(context, &guard, error));
+  xrt_status status = xrt_device_relax_capture(context->scope.device, &guard, error);
   if (status == XRT_OK)
     status = select_buffers(context, inputs, input_count, outputs, output_count, true, error);
   if (status == XRT_OK && !context->set->is_ready) status = prepare_bound_set(context, error);
-  xrt_context_leave(context, &visit);
+  xrt_context_leave(context, &guard);
   return status;
 }

@@ -1,6 +1,6 @@
 #include "runtime/execute/modules.h"
 
-#include "runtime/decode/cubin.h"
+#include "runtime/formats/cubin.h"
 
 /* XLA joins the PTX of separately compiled units into one text, which has to be loaded in those parts. */
 typedef struct xrt_loaded_module {

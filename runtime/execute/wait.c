@@ -29,7 +29,7 @@ static xrt_status poll(xrt_context *context, CUstream stream, CUevent event, int
       return xrt_driver_check(run->cuda, result, event ? "cuEventQuery" : "cuStreamQuery", run->error);
     }
     XRT_TRY(xrt_context_notify(context, XRT_WAIT_POLL));
-    if (xrt_wait_is_in_vain(deadline)) break;
+    if (xrt_is_cancelled_or_expired(deadline)) break;
   }
   XRT_TRY(xrt_context_notify(context, XRT_WAIT_EXPIRED));
   return xrt_fail(run->error, XRT_TIMEOUT,
@@ -45,14 +45,15 @@ static inline xrt_status wait_for(xrt_context *context, CUstream stream, CUevent
 }
 
 xrt_deadline xrt_run_deadline(const xrt_run *run) {
-  return xrt_deadline_after(xrt_patience_ms(run->options));
+  return xrt_deadline_after(xrt_peer_timeout_ms(run->options));
 }
 
 xrt_status xrt_run_synchronize_event(xrt_run *run, CUevent event) {
   xrt_context *context = xrt_context_of(run);
   bool has_deadline = run->options->timeout_ms || context->has_polling_watcher;
   context->statistics.host_waits++;
-  return wait_for(context, run->stream, event, has_deadline ? xrt_patience_ms(run->options) : XRT_FOREVER);
+  return wait_for(context, run->stream, event,
+                  has_deadline ? xrt_peer_timeout_ms(run->options) : XRT_FOREVER);
 }
 
 xrt_status xrt_run_synchronize(xrt_run *run) {
@@ -78,12 +79,12 @@ static xrt_status check_capture_ended(xrt_context *context, xrt_error *error) {
 xrt_status xrt_wait(xrt_context *context, int64_t timeout_ms, xrt_error *error) {
   XRT_ENSURE_ERROR(error);
   XRT_REQUIRE(context, error);
-  xrt_visit visit;
-  XRT_TRY(xrt_context_enter(context, &visit, error));
-  xrt_status status = xrt_device_relax(context->scope.device, &visit, error);
+  xrt_guard guard;
+  XRT_TRY(xrt_context_enter(context, &guard, error));
+  xrt_status status = xrt_device_relax_capture(context->scope.device, &guard, error);
   if (status == XRT_OK && context->is_captured) status = check_capture_ended(context, error);
   if (status == XRT_OK) status = wait_for(context, context->request_stream, NULL, timeout_ms);
   if (status == XRT_OK && context->watcher_count) status = xrt_context_notify(context, XRT_WAIT_FINISHED);
-  xrt_context_leave(context, &visit);
+  xrt_context_leave(context, &guard);
   return status;
 }

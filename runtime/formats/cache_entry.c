@@ -6,8 +6,8 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "runtime/decode/wire.h"
 #include "runtime/formats/damage.h"
+#include "runtime/formats/wire.h"
 
 enum { COMPILE_TIME_BYTES = 4, USUAL_RATIO = 4, HEAD_BYTES = 4 << 10 };
 

@@ -1,9 +1,9 @@
 #include "runtime/formats/executable_proto.h"
 
-#include "runtime/decode/wire.h"
 #include "runtime/formats/damage.h"
 #include "runtime/formats/foreign.h"
 #include "runtime/formats/split_proto.h"
+#include "runtime/formats/wire.h"
 
 #define WRAPPER_NAME "xla.ExecutableAndOptionsProto"
 #define EXECUTABLE_NAME "xla.gpu.GpuExecutableProto"

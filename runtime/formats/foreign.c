@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "runtime/decode/wire.h"
+#include "runtime/formats/wire.h"
 
 #define MLIR_MAGIC "ML\xefR"
 #define TENSORS_REMEDY "it holds tensors; give it as the inputs, and the compiled executable as the model"

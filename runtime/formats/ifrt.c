@@ -1,7 +1,7 @@
 #include "runtime/formats/ifrt.h"
 
-#include "runtime/decode/wire.h"
 #include "runtime/formats/damage.h"
+#include "runtime/formats/wire.h"
 
 enum { RUNTIME_NAME = 2 };
 

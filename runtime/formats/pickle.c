@@ -1,7 +1,7 @@
 #include "runtime/formats/pickle.h"
 
-#include "runtime/decode/wire.h"
 #include "runtime/formats/damage.h"
+#include "runtime/formats/wire.h"
 
 enum { PROTO = 0x80, TUPLE2 = 0x86, BINPERSID = 'Q', STOP = '.' };
 

@@ -8,8 +8,8 @@
 #include <zstd_errors.h>
 
 #include "runtime/base/pages.h"
-#include "runtime/decode/wire.h"
 #include "runtime/formats/damage.h"
+#include "runtime/formats/wire.h"
 
 enum { BLOCK_BYTES = 1 << 16, BLOCK_HEADER_BYTES = 24, CHUNK_HEADER_BYTES = 40, HASH_BYTES = 8 };
 enum { MAX_RECORDS = 1 << 20, USUAL_RATIO = 16 };

@@ -5,10 +5,10 @@
 #include "runtime/base/arena.h"
 #include "runtime/base/file.h"
 #include "runtime/base/options.h"
-#include "runtime/decode/json.h"
-#include "runtime/decode/wire.h"
 #include "runtime/formats/damage.h"
 #include "runtime/formats/foreign.h"
+#include "runtime/formats/json.h"
+#include "runtime/formats/wire.h"
 
 enum { LENGTH_BYTES = 8, MAX_HEADER_MIB = 16, MAX_RANK = 64 };
 

@@ -1,7 +1,7 @@
 #include "runtime/formats/split_proto.h"
 
-#include "runtime/decode/wire.h"
 #include "runtime/formats/damage.h"
+#include "runtime/formats/wire.h"
 
 enum { MANIFEST_NAME = 1, MANIFEST_ENTRY = 2 };
 enum { ENTRY_MERGE = 2, ENTRY_OVERRIDE = 3 };

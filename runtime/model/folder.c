@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "runtime/base/file.h"
-#include "runtime/decode/json.h"
 #include "runtime/formats/damage.h"
+#include "runtime/formats/json.h"
 #include "runtime/model/interface.h"
 #include "runtime/model/model.h"
-#include "runtime/model/weights.h"
+#include "runtime/weights/weights.h"
 
 enum { VERSION = 1, MAX_MANIFEST_MIB = 16, MAX_FILES = 1024 };
 

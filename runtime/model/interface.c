@@ -1,7 +1,7 @@
 #include "runtime/model/interface.h"
 
 #include "runtime/base/map.h"
-#include "runtime/program/program.h"
+#include "runtime/ir/program.h"
 
 static const char *text_at(const json_t *object, const char *key) {
   return json_string_value(json_object_get(object, key));

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <xrt.h>
 
-#include "runtime/model/weights.h"
+#include "runtime/weights/weights.h"
 
 typedef struct {
   const json_t *entries;

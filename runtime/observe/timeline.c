@@ -1,7 +1,7 @@
 /* A pair of events around each thunk, which are read once the request has ended. */
 #include "runtime/execute/context.h"
+#include "runtime/import/decoding.h"
 #include "runtime/observe/log.h"
-#include "runtime/program/decoding.h"
 
 typedef struct {
   xrt_log log;

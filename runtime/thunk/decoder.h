@@ -2,9 +2,9 @@
  * sizes of its slices. Views of the file and the arena live as long as the program. */
 #pragma once
 
-#include "runtime/decode/message.h"
-#include "runtime/decode/shape.h"
-#include "runtime/thunk/thunk.h"
+#include "runtime/formats/message.h"
+#include "runtime/formats/shape.h"
+#include "runtime/ir/thunk.h"
 
 /* Maps the allocation numbers of embedded thunks, which have a table of their own. */
 typedef struct {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/device/builtin.h"
-#include "runtime/thunk/thunk.h"
+#include "runtime/ir/thunk.h"
 
 struct xrt_loader {
   xrt_scope *scope;

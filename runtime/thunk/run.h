@@ -5,7 +5,7 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/device/driver.h"
-#include "runtime/thunk/thunk.h"
+#include "runtime/ir/thunk.h"
 
 /* One loop around the current thunk. */
 typedef struct xrt_loop {
@@ -105,7 +105,7 @@ xrt_status xrt_run_sequence(xrt_run *run, const xrt_sequence *sequence);
 /* ---- The host: for thunks with a host_reason, and control thunks that are not being recorded ---- */
 
 /* How long a context waits for a peer or the application. */
-static inline int64_t xrt_patience_ms(const xrt_context_options *options) {
+static inline int64_t xrt_peer_timeout_ms(const xrt_context_options *options) {
   enum { DEFAULT_TIMEOUT_MS = 60000 };
   return options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
 }

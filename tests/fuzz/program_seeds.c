@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "runtime/decode/wire.h"
 #include "runtime/formats/unwrap.h"
+#include "runtime/formats/wire.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { LARGEST_SEED = 96 << 10 };

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/decode/wire.h"
+#include "runtime/formats/wire.h"
 
 enum { MAX_DEPTH = 64, MAX_NEW_FIELD = 72, MAX_GROWTH = 16 };
 

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tools/base/pool.h"
-#include "tools/base/process.h"
-#include "tools/execution/buffer_set.h"
+#include "frontends/cli/base/pool.h"
+#include "frontends/cli/base/process.h"
+#include "frontends/cli/execution/buffer_set.h"
 
 enum { WARM_UP_CALLS = 3, MAX_CALLS = 1000 };
 #define DURATION_NS UINT64_C(2000000000)

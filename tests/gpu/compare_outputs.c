@@ -5,9 +5,9 @@
 #include <string.h>
 #include <xrt.h>
 
-#include "tools/arrays/elements.h"
-#include "tools/base/arguments.h"
-#include "tools/base/pool.h"
+#include "frontends/cli/arrays/elements.h"
+#include "frontends/cli/base/arguments.h"
+#include "frontends/cli/base/pool.h"
 
 static void close_file(void *file) {
   xrt_safetensors_destroy(file);

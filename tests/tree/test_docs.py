@@ -25,7 +25,9 @@ def test_links_lead_somewhere(page):
 
 @each_page
 def test_paths_exist(page):
-    folders = "cmake|emulator|examples|kernels|python|runtime|scripts|tests|third_party|thunks|tools"
+    folders = (
+        "cmake|emulator|examples|frontends|kernels|python|runtime|scripts|serving|tests|third_party|thunks"
+    )
     paths = re.findall(rf"`((?:{folders})/[a-z0-9_./]*)`", page.read_text())
     assert [path for path in paths if not (PROJECT / path).exists()] == []
 
@@ -39,7 +41,7 @@ def test_make_has_the_targets(page):
 
 @each_page
 def test_the_header_has_the_functions(page):
-    public = "".join(header.read_text() for header in (PROJECT / "runtime/include").glob("*.h"))
+    public = "".join(header.read_text() for header in (PROJECT / "runtime/include").rglob("*.h"))
     objects = "buffer|context|describe|device|executable|model|program|registry|sharding|stream|team|tensor"
     named = set(re.findall(rf"\bxrt_(?:{objects})_\w+", page.read_text()))
     assert named <= set(re.findall(r"\w+", public))

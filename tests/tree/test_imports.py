@@ -6,16 +6,25 @@ import pytest
 
 from tests.support.command import PROJECT
 
-FOLDERS = ("emulator/", "examples/", "kernels/", "proto/", "runtime/", "tests/", "thunks/", "tools/")
+FOLDERS = (
+    "emulator/",
+    "examples/",
+    "frontends/",
+    "kernels/",
+    "proto/",
+    "runtime/",
+    "serving/",
+    "tests/",
+    "thunks/",
+)
 PUBLIC = "runtime/include/"
 BASE = (PUBLIC, "runtime/base/")
-DECODE = (*BASE, "proto/", "runtime/decode/")
-THUNK = (*DECODE, "runtime/device/", "runtime/thunk/")
+FORMATS = (*BASE, "proto/", "runtime/formats/")
+THUNK = (*FORMATS, "runtime/ir/", "runtime/device/", "runtime/thunk/")
 ALLOWED = {
     "runtime/include": (PUBLIC,),
     "runtime/base": BASE,
-    "runtime/formats": (*DECODE, "runtime/formats/"),
-    "runtime/decode": DECODE,
+    "runtime/formats": FORMATS,
     "runtime/device": (*BASE, "runtime/device/"),
     "runtime/registry": (*BASE, "runtime/registry/"),
     "runtime/thunk": THUNK,
@@ -23,7 +32,7 @@ ALLOWED = {
     "thunks": (*THUNK, "kernels/", "runtime/registry/", "thunks/"),
     "kernels": ("kernels/",),
     "emulator": ("emulator/",),
-    "tools": (PUBLIC, "tools/"),
+    "frontends": (PUBLIC, "frontends/", "serving/"),
     "examples": (PUBLIC, "examples/"),
 }
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "thunks/hlo/cell.h"
+#include "thunks/support/hlo/cell.h"
 
 xrt_scalar xrt_scalar_of(xrt_type type, double real, double imaginary) {
   xrt_scalar half = {0};

@@ -38,7 +38,7 @@ static xrt_status split(const meeting *at, ncclComm_t parent, xrt_seat seat, ncc
     family.communicators = (ncclComm_t[]){parent, child};
     XRT_TRY(xrt_world_settle(&family, at->deadline, at->error));
     if (child) return XRT_OK;
-    if (xrt_wait_is_in_vain(at->deadline)) return xrt_world_time_out(world, at->error);
+    if (xrt_is_cancelled_or_expired(at->deadline)) return xrt_world_time_out(world, at->error);
   }
 }
 
@@ -163,7 +163,7 @@ static xrt_status meet(meeting *at) {
 }
 
 xrt_status xrt_world_connect(xrt_preparer *preparer, xrt_world *world) {
-  int64_t timeout_ms = xrt_patience_ms(preparer->options);
+  int64_t timeout_ms = xrt_peer_timeout_ms(preparer->options);
   meeting at = {preparer, world, preparer->error, xrt_deadline_after(timeout_ms)};
   xrt_status status = meet(&at);
   if (status == XRT_OK) return XRT_OK;

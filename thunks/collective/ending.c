@@ -12,14 +12,14 @@ typedef struct {
 
 /* As a group, because ending one communicator can wait for a kernel of another. */
 static void end_all(const job *given) {
-  xrt_visit visit;
-  xrt_device_enter_to_release(given->device, &visit);
+  xrt_guard guard;
+  xrt_device_enter_to_release(given->device, &guard);
   (void)given->nccl->ncclGroupStart();
   for (size_t i = given->count; i-- > 0;) {
     if (given->communicators[i]) (void)given->end(given->communicators[i]);
   }
   (void)given->nccl->ncclGroupEnd();
-  xrt_device_leave(given->device, &visit);
+  xrt_device_leave(given->device, &guard);
 }
 
 static void *work(void *object) {

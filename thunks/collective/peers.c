@@ -53,10 +53,10 @@ static void let_go(block *held) {
   if (is_last) *link = held->next;
   pthread_mutex_unlock(&lock);
   if (!is_last) return;
-  xrt_visit visit;
-  xrt_device_enter_to_release(held->device, &visit);
+  xrt_guard guard;
+  xrt_device_enter_to_release(held->device, &guard);
   xrt_device_free(held->device, XRT_MEMORY_DEVICE, held->base);
-  xrt_device_leave(held->device, &visit);
+  xrt_device_leave(held->device, &guard);
   xrt_device_destroy(held->device);
   free(held);
 }
@@ -180,7 +180,7 @@ xrt_status xrt_peers_connect(xrt_preparer *preparer, xrt_peers *peers, xrt_deadl
   for (uint32_t rank = 0; rank < peers->rank_count; rank++) {
     while (peers->ranks[rank] && !peers->ranks[rank]->is_ready) {
       XRT_TRY(xrt_peers_check(peers, preparer->error));
-      if (xrt_wait_is_in_vain(deadline)) {
+      if (xrt_is_cancelled_or_expired(deadline)) {
         return xrt_fail(preparer->error, XRT_TIMEOUT, "timed out waiting for rank %u", rank);
       }
       xrt_clock_pause(start);

@@ -29,7 +29,7 @@ xrt_status xrt_world_settle(const xrt_world *world, xrt_deadline deadline, xrt_e
     bool is_busy = false;
     XRT_TRY(check_communicators(world, &is_busy, error));
     if (!is_busy) return XRT_OK;
-    if (xrt_wait_is_in_vain(deadline)) return xrt_world_time_out(world, error);
+    if (xrt_is_cancelled_or_expired(deadline)) return xrt_world_time_out(world, error);
     if (!start) start = xrt_clock_nanoseconds();
   }
 }
@@ -41,7 +41,7 @@ xrt_status xrt_world_drain(const xrt_world *world, CUstream stream, xrt_deadline
     CUresult result = world->device->cuda.cuStreamQuery(stream);
     if (result != CUDA_ERROR_NOT_READY)
       return xrt_driver_check(&world->device->cuda, result, "cuStreamQuery", error);
-    if (xrt_wait_is_in_vain(deadline)) return xrt_world_time_out(world, error);
+    if (xrt_is_cancelled_or_expired(deadline)) return xrt_world_time_out(world, error);
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include "thunks/custom_call/attributes.h"
 #include "thunks/custom_call/line.h"
-#include "thunks/host/staging.h"
+#include "thunks/support/staging.h"
 
 typedef struct {
   xrt_handler handler; /* A printer if there is a format, and otherwise a callback. */

@@ -8,7 +8,7 @@
 
 #include "runtime/base/bytes.h"
 #include "runtime/base/error.h"
-#include "thunks/hlo/cell.h"
+#include "thunks/support/hlo/cell.h"
 
 enum { MOST_ELEMENTS = 256 };
 

@@ -1,6 +1,6 @@
 #include "thunks/custom_call/pool.h"
 
-#include "runtime/decode/shape.h"
+#include "runtime/formats/shape.h"
 
 typedef struct block {
   CUdeviceptr address;
@@ -35,10 +35,10 @@ static xrt_status grow(xrt_memory_pool *pool, uint32_t lane, size_t size, xrt_er
   if (!added) return xrt_fail_memory(error);
   *added = (block){.size = xrt_align_up(size, XRT_POOL_ALIGNMENT), .lane = lane, .next = pool->blocks};
   /* The handler may be under capture. */
-  xrt_visit visit;
-  XRT_TRY(xrt_device_enter(pool->scope->device, &visit, error));
+  xrt_guard guard;
+  XRT_TRY(xrt_device_enter(pool->scope->device, &guard, error));
   xrt_status status = xrt_scope_allocate(pool->scope, XRT_MEMORY_DEVICE, added->size, &added->address, error);
-  xrt_device_leave(pool->scope->device, &visit);
+  xrt_device_leave(pool->scope->device, &guard);
   if (status == XRT_OK) pool->blocks = added;
   return status;
 }

@@ -3,7 +3,7 @@
 #include <zlib.h>
 
 #include "thunks/dnn/graph.h"
-#include "thunks/tuning/tuning.h"
+#include "thunks/support/tuning/tuning.h"
 
 enum { MAX_SUGGESTIONS = 32, MODES = 2, MAX_CANDIDATES = MODES * MAX_SUGGESTIONS };
 

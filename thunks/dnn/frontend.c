@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "runtime/decode/shape.h"
+#include "runtime/formats/shape.h"
 #include "thunks/dnn/ubjson.h"
 
 typedef struct {

@@ -2,8 +2,8 @@
  * those, and computes on the caller's thread while the device goes on with the work between the two. */
 #include "proto/host.pb.h"
 #include "runtime/base/map.h"
-#include "thunks/hlo/module.h"
-#include "thunks/host/staging.h"
+#include "thunks/support/hlo/module.h"
+#include "thunks/support/staging.h"
 
 typedef struct {
   const xrt_thunk *start;

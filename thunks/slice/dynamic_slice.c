@@ -3,8 +3,8 @@
  * device. Otherwise the host works the offsets out each time. */
 #include "proto/thunk.pb.h"
 #include "thunks/control/while.h"
-#include "thunks/hlo/module.h"
 #include "thunks/slice/windows.h"
+#include "thunks/support/hlo/module.h"
 
 /* The most evaluation that a load spends on the tables of a whole program. */
 #define TABLE_BUDGET 1e7

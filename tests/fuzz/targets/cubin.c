@@ -1,5 +1,5 @@
 /* The ELF and fatbin containers of kernels. */
-#include "runtime/decode/cubin.h"
+#include "runtime/formats/cubin.h"
 
 #include <elf.h>
 

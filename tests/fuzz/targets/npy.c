@@ -1,9 +1,9 @@
 /* The command's reader of .npy and .npz files. */
+#include "frontends/cli/arrays/array_file.h"
+#include "frontends/cli/arrays/npy_header.h"
+#include "frontends/cli/arrays/npz.h"
+#include "frontends/cli/base/pool.h"
 #include "tests/fuzz/fuzz.h"
-#include "tools/arrays/array_file.h"
-#include "tools/arrays/npy_header.h"
-#include "tools/arrays/npz.h"
-#include "tools/base/pool.h"
 
 /* The command reads an array only if the program has an input of its type and shape. */
 enum { LARGEST_INPUT = 1 << 20 };

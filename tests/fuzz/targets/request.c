@@ -4,10 +4,10 @@
  * the body. The byte's top bit says that the body is compressed. */
 #include <stdlib.h>
 
-#include "examples/server/body.h"
-#include "examples/server/datatype.h"
-#include "examples/server/document.h"
-#include "examples/server/response.h"
+#include "frontends/server/body.h"
+#include "frontends/server/datatype.h"
+#include "frontends/server/document.h"
+#include "frontends/server/response.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { COMPRESSED = 0x80, PIECE_BYTES = 50 };

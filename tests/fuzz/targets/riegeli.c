@@ -1,8 +1,8 @@
 /* Riegeli chunks and split protos. Mutation cannot forge hashes, so the input describes chunks and they are
  * hashed here: 2 bytes of padding length, then for each a type, a record count, a decoded size and the data.
  */
-#include "runtime/decode/wire.h"
 #include "runtime/formats/split_proto.h"
+#include "runtime/formats/wire.h"
 #include "tests/formats/riegeli_writer.h"
 #include "tests/fuzz/fuzz.h"
 

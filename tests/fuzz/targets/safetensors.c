@@ -1,7 +1,7 @@
 /* Safetensors files. The input is the header; its length and some data are added here. */
 #include <xrt.h>
 
-#include "runtime/decode/wire.h"
+#include "runtime/formats/wire.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { DATA_BYTES = 4096 };

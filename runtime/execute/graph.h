@@ -1,0 +1,50 @@
+/* A plan's CUDA graphs for one set of buffers.
+ *
+ * Thunks know nothing of graphs. They are enqueued with a recorder in the run, which turns their work into
+ * nodes and keeps a record of each. To move a graph to other buffers, the thunks that use them are enqueued
+ * again, and the recorder updates the nodes whose records differ. */
+#pragma once
+
+#include "runtime/plan/plan.h"
+#include "runtime/thunk/run.h"
+
+typedef struct {
+  const xrt_plan *plan;
+  CUstream stream; /* Idle, for capturing. */
+  bool allows_overlap;
+  bool skips_single;
+  CUcontext context;
+  xrt_context_statistics *statistics;
+  CUgraph *captures; /* By thunk, for those with XRT_THUNK_CAPTURED_ONCE. */
+} xrt_graph_settings;
+
+typedef struct {
+  CUgraph source;
+  CUgraphExec executable; /* NULL if there is nothing to launch. */
+  struct xrt_record *records;
+  size_t record_count;
+} xrt_graph;
+
+typedef struct {
+  xrt_graph *graphs; /* NULL until they are built. */
+  xrt_graph_settings settings;
+  xrt_arena arena;
+} xrt_graphs;
+
+/* Builds the graphs for the run's addresses or, if they exist, moves them there. A failure leaves none. */
+xrt_status xrt_graphs_build_or_update(xrt_graphs *graphs, xrt_run *run, const xrt_graph_settings *settings,
+                                      const bool *has_moved);
+/* Does now what the graphs' first launch would otherwise do, and waits for it. */
+xrt_status xrt_graphs_upload(const xrt_graphs *graphs, xrt_run *run);
+/* Gives a graph its values for the launch that follows. */
+xrt_status xrt_graphs_refresh(xrt_graphs *graphs, xrt_run *run, const xrt_step *step);
+/* Adds the nodes of a plan's only graph to the one that the run's stream is being captured into. */
+xrt_status xrt_graphs_join_capture(xrt_run *run, const xrt_graph_settings *settings);
+void xrt_graphs_destroy(xrt_graphs *graphs, const xrt_driver *cuda);
+
+/* What the functions of run.h do while there is a recorder. */
+xrt_status xrt_record_sequence(xrt_run *run, const xrt_sequence *sequence);
+xrt_status xrt_record_launch(xrt_run *run, const xrt_launch *launch);
+xrt_status xrt_record_copy(xrt_run *run, xrt_direction direction, CUdeviceptr to, CUdeviceptr from,
+                           size_t size);
+xrt_status xrt_record_fill(xrt_run *run, CUdeviceptr to, uint32_t value, unsigned element_size, size_t count);

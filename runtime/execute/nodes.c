@@ -1,0 +1,174 @@
+/* Each kind of node: adding it, and updating it when its operands have changed. */
+#include "runtime/execute/recorder.h"
+
+#define UPDATE(run, name, ...)                            \
+  ((run)->recorder->settings->statistics->node_updates++, \
+   XRT_CUDA((run)->cuda, (run)->error, name, (run)->recorder->graph->executable, __VA_ARGS__))
+
+/* For the cuGraphAdd...Node calls, which all begin alike. */
+#define ADD(run, name, node, ...)                                                                           \
+  XRT_CUDA((run)->cuda, (run)->error, name, node, (run)->recorder->target, (run)->recorder->frontier.nodes, \
+           (run)->recorder->frontier.count, __VA_ARGS__)
+
+#define KERNEL_PARAMETERS(launch)                                                                    \
+  {                                                                                                  \
+    (launch)->function, (launch)->grid[0], (launch)->grid[1], (launch)->grid[2], (launch)->block[0], \
+        (launch)->block[1], (launch)->block[2], (launch)->shared_bytes, (launch)->parameters         \
+  }
+
+/* Such a kernel waits for its predecessors itself, but ptxas may move its invariant loads ahead of that wait.
+ * XLA allows for this only towards the kernel just before it in program order, so other edges stay full. */
+static xrt_status add_overlapping_kernel(xrt_run *run, const xrt_launch *launch, CUgraphNode *out_node) {
+  xrt_recorder *recorder = run->recorder;
+  xrt_frontier frontier = recorder->frontier;
+  CUgraphEdgeData *edges = XRT_NEW(&recorder->scratch, CUgraphEdgeData, frontier.count);
+  if (!edges) return xrt_fail_memory(run->error);
+  for (size_t i = 0; i < frontier.count; i++) {
+    if (frontier.nodes[i] != recorder->latest_kernel) continue;
+    edges[i].from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+    edges[i].type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  }
+  CUgraphNodeParams parameters;
+  memset(&parameters, 0, sizeof parameters);
+  parameters.type = CU_GRAPH_NODE_TYPE_KERNEL;
+  parameters.kernel = (CUDA_KERNEL_NODE_PARAMS_v3)KERNEL_PARAMETERS(launch);
+  return XRT_CUDA(run->cuda, run->error, cuGraphAddNode_v2, out_node, recorder->target, frontier.nodes, edges,
+                  frontier.count, &parameters);
+}
+
+static xrt_status add_kernel(xrt_run *run, const xrt_launch *launch, xrt_record *record) {
+  xrt_recorder *recorder = run->recorder;
+  record->kernel.function = launch->function;
+  record->kernel.size = launch->values.size;
+  record->kernel.values = (uint8_t *)xrt_arena_string(recorder->arena, launch->values);
+  if (!record->kernel.values) return xrt_fail_memory(run->error);
+  if (launch->overlaps_previous && recorder->frontier.count && recorder->settings->allows_overlap &&
+      run->cuda->cuGraphAddNode_v2) {
+    XRT_TRY(add_overlapping_kernel(run, launch, &record->node));
+  } else {
+    CUDA_KERNEL_NODE_PARAMS parameters = KERNEL_PARAMETERS(launch);
+    XRT_TRY(ADD(run, cuGraphAddKernelNode, &record->node, &parameters));
+  }
+  if (launch->cluster[0]) {
+    CUkernelNodeAttrValue value = {
+        .clusterDim = {launch->cluster[0], launch->cluster[1], launch->cluster[2]}};
+    XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphKernelNodeSetAttribute, record->node,
+                     CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &value));
+  }
+  return xrt_record_advance(run, record->node, true);
+}
+
+xrt_status xrt_record_launch(xrt_run *run, const xrt_launch *launch) {
+  xrt_record *record;
+  XRT_TRY(xrt_record_next(run, XRT_RECORD_KERNEL, &record));
+  if (run->recorder->is_building) return add_kernel(run, launch, record);
+  if (record->kernel.function != launch->function || record->kernel.size != launch->values.size) {
+    return xrt_record_mismatch(run);
+  }
+  if (xrt_bytes_equal(launch->values, (xrt_bytes){record->kernel.values, record->kernel.size})) return XRT_OK;
+  CUDA_KERNEL_NODE_PARAMS parameters = KERNEL_PARAMETERS(launch);
+  XRT_TRY(UPDATE(run, cuGraphExecKernelNodeSetParams, record->node, &parameters));
+  memcpy(record->kernel.values, launch->values.data, launch->values.size);
+  return XRT_OK;
+}
+
+static bool has_operands(const xrt_record *record, const uint64_t operands[3]) {
+  return memcmp(record->operands, operands, sizeof record->operands) == 0;
+}
+
+static CUDA_MEMCPY3D describe_copy(xrt_direction direction, CUdeviceptr to, CUdeviceptr from, size_t size) {
+  CUDA_MEMCPY3D copy = {.WidthInBytes = size, .Height = 1, .Depth = 1};
+  if (direction == XRT_HOST_TO_DEVICE || direction == XRT_HOST_TO_HOST) {
+    copy.srcMemoryType = CU_MEMORYTYPE_HOST;
+    copy.srcHost = xrt_pointer(from);
+  } else {
+    copy.srcMemoryType = CU_MEMORYTYPE_DEVICE;
+    copy.srcDevice = from;
+  }
+  if (direction == XRT_DEVICE_TO_HOST || direction == XRT_HOST_TO_HOST) {
+    copy.dstMemoryType = CU_MEMORYTYPE_HOST;
+    copy.dstHost = xrt_pointer(to);
+  } else {
+    copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+    copy.dstDevice = to;
+  }
+  return copy;
+}
+
+xrt_status xrt_record_copy(xrt_run *run, xrt_direction direction, CUdeviceptr to, CUdeviceptr from,
+                           size_t size) {
+  xrt_recorder *recorder = run->recorder;
+  const uint64_t operands[] = {to, from, size};
+  xrt_record *record;
+  XRT_TRY(xrt_record_next(run, XRT_RECORD_COPY, &record));
+  if (has_operands(record, operands)) return XRT_OK;
+  CUDA_MEMCPY3D copy = describe_copy(direction, to, from, size);
+  if (recorder->is_building) {
+    XRT_TRY(ADD(run, cuGraphAddMemcpyNode, &record->node, &copy, recorder->settings->context));
+    XRT_TRY(xrt_record_advance(run, record->node, false));
+  } else {
+    XRT_TRY(UPDATE(run, cuGraphExecMemcpyNodeSetParams, record->node, &copy, recorder->settings->context));
+  }
+  memcpy(record->operands, operands, sizeof operands);
+  return XRT_OK;
+}
+
+xrt_status xrt_record_fill(xrt_run *run, CUdeviceptr to, uint32_t value, unsigned element_size,
+                           size_t count) {
+  xrt_recorder *recorder = run->recorder;
+  const uint64_t operands[] = {to, (uint64_t)element_size << 32 | value, count};
+  xrt_record *record;
+  XRT_TRY(xrt_record_next(run, XRT_RECORD_FILL, &record));
+  if (has_operands(record, operands)) return XRT_OK;
+  CUDA_MEMSET_NODE_PARAMS fill = {
+      .dst = to, .value = value, .elementSize = element_size, .width = count, .height = 1};
+  if (recorder->is_building) {
+    XRT_TRY(ADD(run, cuGraphAddMemsetNode, &record->node, &fill, recorder->settings->context));
+    XRT_TRY(xrt_record_advance(run, record->node, false));
+  } else {
+    XRT_TRY(UPDATE(run, cuGraphExecMemsetNodeSetParams, record->node, &fill, recorder->settings->context));
+  }
+  memcpy(record->operands, operands, sizeof operands);
+  return XRT_OK;
+}
+
+static xrt_status capture(xrt_run *run, const xrt_thunk *thunk, CUgraph *out_graph) {
+  xrt_recorder *recorder = run->recorder;
+  CUstream stream = run->stream, own = recorder->settings->stream;
+  XRT_TRY(XRT_CUDA(run->cuda, run->error, cuStreamBeginCapture, own, CU_STREAM_CAPTURE_MODE_RELAXED));
+  run->recorder = NULL;
+  run->stream = own;
+  xrt_status status = thunk->kind->enqueue(run, thunk);
+  run->recorder = recorder;
+  run->stream = stream;
+  CUresult result = run->cuda->cuStreamEndCapture(own, out_graph);
+  XRT_TRY(status);
+  XRT_TRY(xrt_driver_check(run->cuda, result, "cuStreamEndCapture", run->error));
+  /* XLA's source reports that the driver crashes on a child graph with no nodes. */
+  size_t count = 0;
+  CUgraphNode filler;
+  XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphGetNodes, *out_graph, NULL, &count));
+  return count ? XRT_OK : XRT_CUDA(run->cuda, run->error, cuGraphAddEmptyNode, &filler, *out_graph, NULL, 0);
+}
+
+static xrt_status place_child(xrt_run *run, CUgraph child) {
+  xrt_record *record;
+  XRT_TRY(xrt_record_next(run, XRT_RECORD_CAPTURE, &record));
+  if (!run->recorder->is_building)
+    return UPDATE(run, cuGraphExecChildGraphNodeSetParams, record->node, child);
+  XRT_TRY(ADD(run, cuGraphAddChildGraphNode, &record->node, child));
+  return xrt_record_advance(run, record->node, false);
+}
+
+/* A library's nodes are opaque, so as a child graph they can at least be replaced together. */
+xrt_status xrt_record_capture(xrt_run *run, const xrt_thunk *thunk) {
+  CUgraph *kept =
+      thunk->traits & XRT_THUNK_CAPTURED_ONCE ? &run->recorder->settings->captures[thunk->index] : NULL;
+  if (kept && *kept) return place_child(run, *kept);
+  CUgraph child = NULL;
+  xrt_status status = capture(run, thunk, &child);
+  if (status == XRT_OK && kept) return place_child(run, *kept = child);
+  if (status == XRT_OK) status = place_child(run, child);
+  if (child) (void)run->cuda->cuGraphDestroy(child);
+  return status;
+}

@@ -1,0 +1,132 @@
+/* Walking groups: which units take part in a pass, and which nodes each follows. */
+#include "runtime/execute/recorder.h"
+
+/* A unit with no nodes passes its frontier on. A wider one is first joined in an empty node. */
+enum { WIDEST_INHERITED = 4 };
+
+xrt_status xrt_record_mismatch(xrt_run *run) {
+  return xrt_fail(run->error, XRT_DEVICE_ERROR, "the work no longer matches its graph");
+}
+
+xrt_status xrt_record_next(xrt_run *run, xrt_record_kind kind, xrt_record **out_record) {
+  xrt_recorder *recorder = run->recorder;
+  xrt_graph *graph = recorder->graph;
+  if (recorder->is_building) {
+    *out_record = XRT_APPEND(recorder->arena, graph->records, graph->record_count);
+    if (!*out_record) return xrt_fail_memory(run->error);
+    (*out_record)->kind = kind;
+    return XRT_OK;
+  }
+  if (recorder->cursor == graph->record_count || graph->records[recorder->cursor].kind != kind) {
+    return xrt_record_mismatch(run);
+  }
+  *out_record = &graph->records[recorder->cursor++];
+  return XRT_OK;
+}
+
+xrt_status xrt_record_advance(xrt_run *run, CUgraphNode node, bool is_kernel) {
+  xrt_recorder *recorder = run->recorder;
+  CUgraphNode *tail = XRT_NEW(&recorder->scratch, CUgraphNode, 1);
+  if (!tail) return xrt_fail_memory(run->error);
+  *tail = node;
+  recorder->latest_kernel = is_kernel ? node : NULL;
+  recorder->frontier = (xrt_frontier){tail, 1};
+  recorder->node_count++;
+  return XRT_OK;
+}
+
+/* CUDA refuses a dependency that is listed twice. */
+static xrt_status merge(xrt_run *run, xrt_frontier *into, xrt_frontier other) {
+  if (!into->count || !other.count) {
+    if (other.count) *into = other;
+    return XRT_OK;
+  }
+  CUgraphNode *tails = XRT_NEW(&run->recorder->scratch, CUgraphNode, into->count + other.count);
+  if (!tails) return xrt_fail_memory(run->error);
+  memcpy(tails, into->nodes, into->count * sizeof *tails);
+  size_t count = into->count;
+  for (size_t i = 0; i < other.count; i++) {
+    size_t same = 0;
+    while (same < into->count && tails[same] != other.nodes[i]) same++;
+    if (same == into->count) tails[count++] = other.nodes[i];
+  }
+  *into = (xrt_frontier){tails, count};
+  return XRT_OK;
+}
+
+static xrt_status narrow(xrt_run *run) {
+  xrt_recorder *recorder = run->recorder;
+  if (recorder->frontier.count <= WIDEST_INHERITED) return XRT_OK;
+  CUgraphNode node;
+  XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphAddEmptyNode, &node, recorder->target,
+                   recorder->frontier.nodes, recorder->frontier.count));
+  return xrt_record_advance(run, node, false);
+}
+
+static xrt_status enqueue_unit(xrt_run *run, const xrt_thunk *thunk) {
+  xrt_status status =
+      thunk->traits & XRT_THUNK_CAPTURED ? xrt_record_capture(run, thunk) : thunk->kind->enqueue(run, thunk);
+  if (status != XRT_OK) xrt_thunk_blame(thunk, run->error);
+  return status;
+}
+
+static xrt_status build_unit(xrt_run *run, const xrt_unit *unit) {
+  xrt_graph *graph = run->recorder->graph;
+  size_t at = graph->record_count;
+  xrt_record *record;
+  XRT_TRY(xrt_record_next(run, XRT_RECORD_UNIT, &record));
+  XRT_TRY(enqueue_unit(run, unit->thunk));
+  graph->records[at].end = graph->record_count;
+  return narrow(run);
+}
+
+static xrt_status build_group(xrt_run *run, const xrt_group *group) {
+  xrt_recorder *recorder = run->recorder;
+  xrt_frontier entry = recorder->frontier, exit = {0};
+  xrt_frontier *exits = XRT_NEW(&recorder->scratch, xrt_frontier, group->unit_count);
+  if (!exits) return xrt_fail_memory(run->error);
+  for (size_t i = 0; i < group->unit_count; i++) {
+    const xrt_unit *unit = &group->units[i];
+    recorder->frontier = unit->follows ? (xrt_frontier){0} : entry;
+    for (uint64_t rest = unit->follows; rest; rest &= rest - 1) {
+      XRT_TRY(merge(run, &recorder->frontier, exits[i - (size_t)__builtin_ctzll(rest)]));
+    }
+    XRT_TRY(build_unit(run, unit));
+    exits[i] = recorder->frontier;
+    if (unit->is_last) XRT_TRY(merge(run, &exit, exits[i]));
+  }
+  recorder->frontier = exit;
+  return XRT_OK;
+}
+
+static bool needs_update(const xrt_recorder *recorder, const xrt_unit *unit) {
+  if (!recorder->has_moved) return unit->is_per_launch;
+  for (uint32_t i = 0; i < unit->tensor_count; i++) {
+    if (recorder->has_moved[unit->tensors[i]]) return true;
+  }
+  return false;
+}
+
+static xrt_status update_group(xrt_run *run, const xrt_group *group) {
+  xrt_recorder *recorder = run->recorder;
+  for (const xrt_unit *unit = group->units; unit < group->units + group->unit_count; unit++) {
+    xrt_record *record;
+    XRT_TRY(xrt_record_next(run, XRT_RECORD_UNIT, &record));
+    if (!needs_update(recorder, unit)) {
+      recorder->cursor = record->end;
+      continue;
+    }
+    XRT_TRY(enqueue_unit(run, unit->thunk));
+    if (recorder->cursor != record->end) return xrt_record_mismatch(run);
+  }
+  return XRT_OK;
+}
+
+xrt_status xrt_record_group(xrt_run *run, const xrt_group *group) {
+  return run->recorder->is_building ? build_group(run, group) : update_group(run, group);
+}
+
+xrt_status xrt_record_sequence(xrt_run *run, const xrt_sequence *sequence) {
+  const xrt_schedule *schedule = &run->recorder->settings->plan->schedules[sequence->index];
+  return schedule->step_count ? xrt_record_group(run, &schedule->steps->group) : XRT_OK;
+}

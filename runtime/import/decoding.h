@@ -1,0 +1,64 @@
+/* The state of one load, shared by the files that turn a GpuExecutableProto into a program. */
+#pragma once
+
+#include "proto/executable.pb.h"
+#include "runtime/base/map.h"
+#include "runtime/ir/program.h"
+#include "runtime/thunk/decoder.h"
+
+enum { XRT_MAX_THUNK_DEPTH = 64, XRT_MAX_COUNT = 1 << 22 };
+
+/* The thunk being decoded. */
+typedef struct xrt_frame {
+  xrt_thunk *thunk;
+  const xrt_allocation_table *table;
+  uint32_t depth;
+  bool lacks_something;
+} xrt_frame;
+
+typedef struct {
+  xrt_decoder decoder; /* First, so that thunks' calls find the rest. */
+  xrt_program *program;
+  xla_GpuExecutableProto proto;
+  bool allow_unknown_fields;
+  bool may_have_old_cases;
+  size_t xla_allocation_count;
+  xrt_frame *frame;
+  int64_t entry_root_id; /* Known once the entry computation has been visited. */
+  size_t hlo_searches;
+  xrt_map calls_allowing_tf32;
+  bool has_read_precisions;
+
+  xrt_map lanes, events, modules, shares, dnn_graphs, missing_texts;
+  const char **missing;
+  size_t missing_count;
+  const char **libraries;
+
+  /* Copies that run before and after the file's thunks. */
+  struct xrt_transfer {
+    uint32_t to, from;
+    bool is_after;
+  } * transfers;
+  size_t transfer_count;
+} xrt_decoding;
+
+static inline xrt_decoding *xrt_decoding_of(const xrt_decoder *decoder) {
+  return (xrt_decoding *)decoder;
+}
+
+/* The steps of a load, in order. */
+xrt_status xrt_read_target(xrt_decoding *decoding);
+xrt_status xrt_read_allocations(xrt_decoding *decoding);
+xrt_status xrt_read_signature(xrt_decoding *decoding);
+xrt_status xrt_read_own_module(xrt_decoding *decoding);
+xrt_status xrt_read_thunks(xrt_decoding *decoding);
+xrt_status xrt_read_constants(xrt_decoding *decoding);
+xrt_status xrt_protect_inputs(xrt_decoding *decoding);
+xrt_status xrt_add_transfers(xrt_decoding *decoding);
+xrt_status xrt_place_temporaries(xrt_decoding *decoding);
+xrt_status xrt_describe_thunks(xrt_decoding *decoding);
+xrt_status xrt_report_missing(xrt_decoding *decoding);
+
+xrt_status xrt_add_allocation(xrt_decoding *decoding, xrt_allocation allocation, uint32_t *out_index);
+/* A new thunk with its index and its entry in thunk_infos. */
+xrt_status xrt_add_thunk(xrt_decoding *decoding, xrt_thunk **out_thunk);

@@ -1,8 +1,0 @@
-/* NumPy's .npz format: a zip archive of .npy files. */
-#pragma once
-
-#include "tools/arrays/stored_array.h"
-
-bool npz_list(const char *path, stored_arrays *arrays);
-/* The file must be seekable. */
-bool npz_write(FILE *file, const array_list *arrays);

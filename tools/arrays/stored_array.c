@@ -1,8 +1,0 @@
-#include "tools/arrays/stored_array.h"
-
-#include "tools/base/pool.h"
-
-stored_array *stored_arrays_add(stored_arrays *arrays) {
-  arrays->items = pool_grow(arrays->items, arrays->count, sizeof *arrays->items);
-  return &arrays->items[arrays->count++];
-}
