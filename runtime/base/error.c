@@ -41,7 +41,7 @@ const char *xrt_status_name(xrt_status status) {
       NAME(XRT_OK),          NAME(XRT_INVALID_ARGUMENT), NAME(XRT_IO_ERROR),    NAME(XRT_MALFORMED),
       NAME(XRT_UNSUPPORTED), NAME(XRT_INCOMPATIBLE),     NAME(XRT_UNAVAILABLE), NAME(XRT_OUT_OF_MEMORY),
       NAME(XRT_BUSY),        NAME(XRT_TIMEOUT),          NAME(XRT_ABORTED),     NAME(XRT_DEVICE_ERROR),
-      NAME(XRT_DEVICE_LOST),
+      NAME(XRT_DEVICE_LOST), NAME(XRT_CANCELLED),
   };
 #undef NAME
   return (size_t)status < sizeof names / sizeof *names ? names[status] : "unknown status";

@@ -3,6 +3,7 @@
 
 #include "runtime/execute/buffer_sets.h"
 #include "runtime/execute/executable.h"
+#include "runtime/execute/limits.h"
 #include "runtime/observe/observe.h"
 #include "runtime/thunk/loader.h"
 #include "runtime/thunk/run.h"
@@ -24,6 +25,7 @@ struct xrt_context {
   xrt_scope scope;
   xrt_context_options options;
   xrt_context_statistics statistics;
+  xrt_request_limits limits;
 
   xrt_tier tier;
   const xrt_plan *plan; /* NULL at XRT_TIER_STREAM. */

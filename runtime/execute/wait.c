@@ -88,3 +88,7 @@ xrt_status xrt_wait(xrt_context *context, int64_t timeout_ms, xrt_error *error) 
   xrt_context_leave(context, &guard);
   return status;
 }
+
+void xrt_context_set_limits(xrt_context *context, xrt_request_limits limits) {
+  context->limits = limits;
+}

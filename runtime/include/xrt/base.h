@@ -38,7 +38,9 @@ typedef enum xrt_status {
   XRT_ABORTED = 10,      /* A loop limit, a check, an assertion or a handler stopped the request. */
   XRT_DEVICE_ERROR = 11, /* CUDA refused a call. If it does so again, load the executable anew. */
   /* A kernel faulted or the GPU failed. CUDA cannot recover within this process: restart it. */
-  XRT_DEVICE_LOST = 12
+  XRT_DEVICE_LOST = 12,
+  /* The caller cancelled the request. Its outputs are undefined, and the objects are sound. */
+  XRT_CANCELLED = 13
 } xrt_status;
 
 /* Owned by the caller, so that reporting never allocates. Untouched by a call that succeeds. */
