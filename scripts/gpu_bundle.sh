@@ -20,6 +20,7 @@ cp tests/gpu/{run,machine,checks}.sh "$BUNDLE"
 cp "${PROGRAMS[@]}" "$BUNDLE/bin"
 ldd "${PROGRAMS[@]}" | awk '$2 == "=>" { print $3 }' | grep -Ev "$SYSTEM_LIBRARIES" |
   while read -r library; do cp -fL "$library" "$BUNDLE/lib"; done
+cp "$BUILD/lib/libxrt_legacy.so" "$BUNDLE/lib"
 strip --strip-unneeded "$BUNDLE"/bin/* "$BUNDLE"/lib/libxrt*
 
 # Links are followed, as not every way of copying the bundle keeps them.

@@ -56,9 +56,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
 static void print_as_json(const bench_options *options, const xrt_device_info *device,
                           const measurement *result) {
   json_t *root = allocated(json_object());
-  set_json(root, "backend", text_json(backend_name(device->backend)));
+  set_json(root, "backend", text_json(common_backend_name(device->backend)));
   set_json(root, "device", text_json(device->name));
-  set_json(root, "mode", text_json(mode_name(options->session.executable.mode)));
+  set_json(root, "mode", text_json(common_mode_name(options->session.executable.mode)));
   set_json(root, "calls", count_json(result->calls));
   set_json(root, "rotate", count_json(options->measurement.rotate));
   set_json(root, "median_us", json_real(result->median_us));
@@ -80,9 +80,9 @@ static void print_as_json(const bench_options *options, const xrt_device_info *d
 static void print_as_text(const bench_options *options, const xrt_device_info *device,
                           const measurement *result) {
   double calls = (double)result->calls;
-  printf("Device        %s (%s)\n", printable(device->name), backend_name(device->backend));
+  printf("Device        %s (%s)\n", printable(device->name), common_backend_name(device->backend));
   printf("Calls         %zu in mode %s, on %zu set%s of buffers\n", result->calls,
-         mode_name(options->session.executable.mode), options->measurement.rotate,
+         common_mode_name(options->session.executable.mode), options->measurement.rotate,
          options->measurement.rotate == 1 ? "" : "s");
   printf("Latency       median %.2f us, p99 %.2f us, min %.2f us\n", result->median_us, result->p99_us,
          result->min_us);

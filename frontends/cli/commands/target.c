@@ -3,7 +3,7 @@
 #include "frontends/cli/base/report.h"
 #include "frontends/cli/commands/command.h"
 #include "frontends/cli/describe/output.h"
-#include "frontends/cli/execution/device.h"
+#include "frontends/cli/devices/device.h"
 
 enum { PRESET = FIRST_LONG_OPTION, ORDINAL, JAX };
 

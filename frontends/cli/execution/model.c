@@ -1,8 +1,10 @@
 #include "frontends/cli/execution/model.h"
 
+#include <stdio.h>
+
 #include "frontends/cli/base/arguments.h"
 #include "frontends/cli/base/pool.h"
-#include "frontends/cli/execution/handlers.h"
+#include "frontends/common/handlers.h"
 
 enum { ALLOW_UNKNOWN_FIELDS = FIRST_LONG_OPTION, FFI, FUNCTION, BATCH };
 
@@ -47,6 +49,14 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
 
 const struct argp model_argp = {option_table, parse_option};
 
+static void print_line(void *user, const char *line) {
+  (void)fprintf(stderr, "%s\n", line);
+}
+
+static void destroy_registry(void *registry) {
+  xrt_registry_destroy(registry);
+}
+
 static void destroy_model(void *model) {
   xrt_model_destroy(model);
 }
@@ -55,7 +65,8 @@ bool model_open(const model_options *options, xrt_model **out_model) {
   xrt_program_options program_options = options->program;
   program_options.struct_size = sizeof program_options;
   xrt_registry *registry;
-  TRY(handlers_load(options->handlers, options->handler_count, &registry));
+  TRY_XRT(common_handlers_load, options->handlers, options->handler_count, print_line, NULL, &registry);
+  pool_adopt(registry, destroy_registry);
   program_options.registry = registry;
   TRY_XRT(xrt_model_load, options->path, &program_options, out_model);
   pool_adopt(*out_model, destroy_model);

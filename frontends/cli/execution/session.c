@@ -8,9 +8,6 @@
 enum { MODE = FIRST_LONG_OPTION, SEED, MAX_ITERATIONS, TUNING_CACHE, TIMEOUT };
 enum { DEFAULT_PEER_TIMEOUT_MS = 60000, MAX_TIMEOUT_SECONDS = 1000000 };
 
-static const char *const mode_names[] = {
-    [XRT_MODE_AUTO] = "auto", [XRT_MODE_GRAPH] = "graph", [XRT_MODE_STREAM] = "stream"};
-
 static const struct argp_option option_table[] = {
     {"mode", MODE, "auto|graph|stream", 0,
      "Replay CUDA graphs, or launch thunk by thunk. The default, auto, uses graphs except for a single "
@@ -39,7 +36,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
       state->child_inputs[3] = &options->ranks;
       return 0;
     case MODE:
-      options->executable.mode = parse_choice(state, "--mode", text, mode_names, COUNT(mode_names));
+      PARSE_COMMON(state, "--mode", common_parse_mode, text, &options->executable.mode);
       return 0;
     case SEED:
       options->context.seed = parse_number(state, "--seed", text, 1, UINT64_MAX);
@@ -62,10 +59,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
 static const struct argp_child children[] = {
     {&model_argp}, {&inputs_argp}, {&device_argp}, {&ranks_argp}, {0}};
 const struct argp session_argp = {option_table, parse_option, .children = children};
-
-const char *mode_name(xrt_mode mode) {
-  return mode_names[mode];
-}
 
 static bool check_is_not_read(const session_options *options, const char *path) {
   for (size_t i = 0; i < options->inputs.count; i++) {

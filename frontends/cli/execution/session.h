@@ -1,10 +1,10 @@
 /* A program made ready to run on this process's devices, and the options that `run` and `bench` share. */
 #pragma once
 
-#include "frontends/cli/execution/device.h"
+#include "frontends/cli/devices/device.h"
+#include "frontends/cli/devices/ranks.h"
 #include "frontends/cli/execution/inputs.h"
 #include "frontends/cli/execution/model.h"
-#include "frontends/cli/ranks/ranks.h"
 
 typedef struct {
   model_options model;
@@ -39,6 +39,3 @@ void session_report_fallback(const session *opened);
 
 /* Refuses a file to be written that cannot be, or that the command reads. */
 bool session_check_output(const session_options *options, const char *path);
-
-/* As --mode spells it. */
-const char *mode_name(xrt_mode mode);

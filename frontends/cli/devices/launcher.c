@@ -1,4 +1,4 @@
-#include "frontends/cli/ranks/launcher.h"
+#include "frontends/cli/devices/launcher.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "frontends/cli/ranks/ranks.h"
+#include "frontends/cli/devices/ranks.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include "frontends/cli/base/arguments.h"
 #include "frontends/cli/base/pool.h"
 #include "frontends/cli/describe/output.h"
-#include "frontends/cli/execution/device.h"
+#include "frontends/cli/devices/device.h"
 
 enum { GPUS = FIRST_LONG_OPTION, MESH };
 
@@ -27,12 +27,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
       if (options->mesh_proto && !options->prints_mesh) argp_error(state, "--proto needs --mesh");
       return 0;
     case GPUS:
-      options->gpu_count = 0;
-      for (char *rest = pool_format("%s", text); rest;) {
-        uint64_t ordinal = parse_number(state, "--gpus", strsep(&rest, ","), 0, INT32_MAX);
-        options->gpus = pool_grow(options->gpus, options->gpu_count, sizeof *options->gpus);
-        options->gpus[options->gpu_count++] = (int32_t)ordinal;
-      }
+      options->gpus = POOL_NEW(int32_t, COMMON_MAX_GPUS);
+      PARSE_COMMON(state, "--gpus", common_parse_gpus, text, options->gpus, &options->gpu_count);
       return 0;
     case MESH:
       options->prints_mesh = true;
@@ -152,14 +148,6 @@ bool ranks_open(const rank_options *options, const xrt_device_options *device, c
   const int32_t *ordinals;
   TRY(options->gpu_count ? take_gpus(options, out_ranks, &ordinals)
                          : choose_gpus(device, placement, out_ranks, &ordinals));
-  xrt_device_options each = *device;
-  each.ordinal = ordinals[0];
-  TRY(device_open(&each, &out_ranks->devices[0]));
-  each.backend = xrt_device_get_info(out_ranks->devices[0])->backend;
-  for (size_t i = 1; i < count; i++) {
-    each.ordinal = ordinals[i];
-    TRY_XRT(xrt_device_open, &each, &out_ranks->devices[i]);
-    device_adopt(out_ranks->devices[i]);
-  }
+  TRY(devices_open(device, ordinals, count, out_ranks->devices));
   return !options->prints_mesh || print_mesh(program, out_ranks, options->mesh_proto);
 }

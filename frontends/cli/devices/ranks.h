@@ -4,7 +4,7 @@
 #include <argp.h>
 #include <xrt.h>
 
-#include "frontends/cli/ranks/launcher.h"
+#include "frontends/cli/devices/launcher.h"
 
 typedef struct {
   int32_t *gpus;

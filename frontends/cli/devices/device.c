@@ -1,12 +1,10 @@
-#include "frontends/cli/execution/device.h"
+#include "frontends/cli/devices/device.h"
 
 #include "frontends/cli/base/arguments.h"
 #include "frontends/cli/base/pool.h"
+#include "frontends/common/devices.h"
 
 enum { DEVICE = FIRST_LONG_OPTION };
-
-static const char *const backend_names[] = {
-    [XRT_BACKEND_GPU] = "gpu", [XRT_BACKEND_EMULATOR] = "emulator", [XRT_BACKEND_AUTO] = "auto"};
 
 static const struct argp_option option_table[] = {
     {"device", DEVICE, "auto|gpu|emulator", 0,
@@ -21,7 +19,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
       *options = (xrt_device_options){.struct_size = sizeof *options, .backend = XRT_BACKEND_AUTO};
       return 0;
     case DEVICE:
-      options->backend = parse_choice(state, "--device", text, backend_names, COUNT(backend_names));
+      PARSE_COMMON(state, "--device", common_parse_backend, text, &options->backend);
       return 0;
     default:
       return ARGP_ERR_UNKNOWN;
@@ -29,10 +27,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
 }
 
 const struct argp device_argp = {option_table, parse_option};
-
-const char *backend_name(xrt_backend backend) {
-  return backend_names[backend];
-}
 
 static void destroy_device(void *device) {
   xrt_device_destroy(device);
@@ -42,12 +36,15 @@ void device_adopt(xrt_device *device) {
   pool_adopt(device, destroy_device);
 }
 
-bool device_open(const xrt_device_options *options, xrt_device **out_device) {
-  TRY_XRT(xrt_device_open, options, out_device);
-  device_adopt(*out_device);
-  if (xrt_device_get_info(*out_device)->backend == XRT_BACKEND_EMULATOR) {
-    report("%srunning on the emulator (CUDA on the CPU)",
-           options->backend == XRT_BACKEND_AUTO ? "no GPU was found; " : "");
-  }
+bool devices_open(const xrt_device_options *options, const int32_t *ordinals, size_t count,
+                  xrt_device **out_devices) {
+  TRY_XRT(common_devices_open, options, ordinals, count, out_devices);
+  for (size_t i = 0; i < count; i++) device_adopt(out_devices[i]);
+  const char *note = common_emulator_note(out_devices[0], options->backend);
+  if (note) report("%s", note);
   return true;
+}
+
+bool device_open(const xrt_device_options *options, xrt_device **out_device) {
+  return devices_open(options, NULL, 1, out_device);
 }
