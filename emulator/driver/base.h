@@ -31,6 +31,7 @@ typedef struct {
   uint64_t check_races;
   compute_mode compute;
   bool tracing;
+  bool takes_later_code;        /* no capability was set */
   const char *invalid_variable; /* the name of a variable with a bad value, which cuInit reports */
 } emulator_settings;
 

@@ -5,7 +5,7 @@
 
 enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
 
-static _Thread_local const atomic_bool *heeded;
+static _Thread_local const atomic_bool *token;
 
 int64_t xrt_clock_nanoseconds(void) {
   struct timespec now;
@@ -18,12 +18,22 @@ xrt_deadline xrt_deadline_after(int64_t timeout_ms) {
   return (xrt_deadline){xrt_clock_nanoseconds() + timeout_ms * MILLISECOND};
 }
 
+bool xrt_condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, xrt_deadline deadline) {
+  if (xrt_deadline_has_passed(deadline)) return false;
+  /* Cancelling only sets a flag, so that a signal handler can do it. */
+  int64_t end = deadline.cancellation ? xrt_clock_nanoseconds() + 10 * MILLISECOND : INT64_MAX;
+  if (deadline.nanoseconds < end) end = deadline.nanoseconds;
+  struct timespec until = {.tv_sec = end / SECOND, .tv_nsec = end % SECOND};
+  (void)pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until);
+  return true;
+}
+
 void xrt_set_cancellation_token(const atomic_bool *has_failed) {
-  heeded = has_failed;
+  token = has_failed;
 }
 
 bool xrt_is_cancelled_or_expired(xrt_deadline deadline) {
-  return (heeded && *heeded) || xrt_deadline_has_passed(deadline);
+  return (token && *token) || xrt_deadline_has_passed(deadline);
 }
 
 void xrt_clock_pause(int64_t start) {

@@ -20,7 +20,12 @@ static xrt_status start_driver(xrt_device *device, bool *out_is_absent, xrt_erro
   XRT_TRY(status);
   CUresult result = cuda->cuInit(0);
   *out_is_absent = result == CUDA_ERROR_NO_DEVICE || result == CUDA_ERROR_STUB_LIBRARY;
-  XRT_TRY(xrt_driver_check(cuda, result, "cuInit", error));
+  status = xrt_driver_check(cuda, result, "cuInit", error);
+  if (result == CUDA_ERROR_NOT_INITIALIZED) {
+    xrt_error_prefix(error, "CUDA cannot start, as happens in a child forked after its parent used CUDA");
+  }
+  XRT_TRY(status);
+  XRT_TRY(xrt_watch_for_fork(error));
   XRT_TRY(XRT_CUDA(cuda, error, cuDriverGetVersion, &device->source.driver_version));
   int version = device->source.driver_version;
   if (version < OLDEST_DRIVER) {
@@ -91,6 +96,7 @@ xrt_status xrt_device_open(const xrt_device_options *options, xrt_device **out_d
   XRT_ENSURE_ERROR(error);
   XRT_REQUIRE(out_device, error);
   *out_device = NULL;
+  XRT_TRY(xrt_check_not_forked(error));
   xrt_device_options known;
   XRT_TRY(xrt_options_read(options, &known, sizeof known, error));
   xrt_device *device = calloc(1, sizeof *device);
@@ -106,7 +112,7 @@ xrt_status xrt_device_open(const xrt_device_options *options, xrt_device **out_d
 }
 
 void xrt_device_destroy(xrt_device *device) {
-  if (!device || !xrt_release(&device->references)) return;
+  if (!device || xrt_is_forked() || !xrt_release(&device->references)) return;
   if (device->context) (void)device->cuda.cuDevicePrimaryCtxRelease(device->handle);
   pthread_mutex_destroy(&device->lock);
   xrt_arena_free(&device->arena);
@@ -135,6 +141,7 @@ static xrt_status find_or_load(xrt_device *device, const xrt_library *library, c
 
 xrt_status xrt_device_library(xrt_device *device, const xrt_library *library, const void **out_table,
                               xrt_error *error) {
+  XRT_TRY(xrt_check_not_forked(error));
   pthread_mutex_lock(&device->lock);
   xrt_status status = find_or_load(device, library, out_table, error);
   pthread_mutex_unlock(&device->lock);
@@ -150,6 +157,8 @@ xrt_status xrt_device_enter(const xrt_device *device, xrt_guard *guard, xrt_erro
 
 void xrt_device_enter_to_release(const xrt_device *device, xrt_guard *guard) {
   xrt_error ignored;
-  *guard = (xrt_guard){.pushed_context = device->cuda.cuCtxPushCurrent(device->context) == CUDA_SUCCESS};
+  *guard = (xrt_guard){0};
+  if (xrt_is_forked()) return;
+  guard->pushed_context = device->cuda.cuCtxPushCurrent(device->context) == CUDA_SUCCESS;
   (void)xrt_device_relax_capture(device, guard, &ignored);
 }

@@ -6,6 +6,7 @@
 #include "runtime/base/arena.h"
 #include "runtime/base/references.h"
 #include "runtime/device/driver.h"
+#include "runtime/device/fork.h"
 
 struct xrt_device {
   xrt_driver cuda;
@@ -37,6 +38,7 @@ static inline xrt_status xrt_device_enter_to_enqueue(const xrt_device *device, x
                                                      xrt_error *error) {
   CUcontext current = NULL;
   *guard = (xrt_guard){0};
+  XRT_TRY(xrt_check_not_forked(error));
   XRT_TRY(XRT_CUDA(&device->cuda, error, cuCtxGetCurrent, &current));
   if (current == device->context) return XRT_OK;
   XRT_TRY(XRT_CUDA(&device->cuda, error, cuCtxPushCurrent, device->context));

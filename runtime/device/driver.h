@@ -37,6 +37,7 @@ CUresult CUDAAPI cuEventElapsedTime(float *milliseconds, CUevent start, CUevent 
   X(cuMemcpyHtoDAsync, XRT_REQUIRED)                  \
   X(cuMemcpyDtoHAsync, XRT_REQUIRED)                  \
   X(cuMemcpyDtoDAsync, XRT_REQUIRED)                  \
+  X(cuMemcpy2DAsync, XRT_REQUIRED)                    \
   X(cuMemsetD8Async, XRT_REQUIRED)                    \
   X(cuMemsetD32Async, XRT_REQUIRED)                   \
   X(cuModuleLoadDataEx, XRT_REQUIRED)                 \

@@ -21,7 +21,7 @@ xrt_status xrt_buffer_allocate(xrt_device *device, xrt_memory memory, size_t siz
 }
 
 void xrt_buffer_free(xrt_device *device, xrt_buffer buffer) {
-  if (!device || !buffer.data) return;
+  if (!device || !buffer.data || xrt_is_forked()) return;
   xrt_guard guard;
   xrt_error ignored;
   bool is_known;
@@ -79,7 +79,7 @@ xrt_status xrt_stream_create(xrt_device *device, xrt_stream *out_stream, xrt_err
 }
 
 void xrt_stream_destroy(xrt_device *device, xrt_stream stream) {
-  if (!device || !stream) return;
+  if (!device || !stream || xrt_is_forked()) return;
   xrt_guard guard;
   xrt_device_enter_to_release(device, &guard);
   (void)device->cuda.cuStreamDestroy(stream);

@@ -32,7 +32,7 @@ xrt_status xrt_device_allocate(const xrt_device *device, xrt_memory memory, size
 }
 
 void xrt_device_free(const xrt_device *device, xrt_memory memory, CUdeviceptr address) {
-  if (!address) return;
+  if (!address || xrt_is_forked()) return;
   const xrt_driver *cuda = &device->cuda;
   (void)(memory == XRT_MEMORY_DEVICE ? cuda->cuMemFree(address) : cuda->cuMemFreeHost(xrt_pointer(address)));
 }

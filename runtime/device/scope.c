@@ -19,6 +19,7 @@ void xrt_scope_open(xrt_scope *scope, xrt_device *device) {
 }
 
 void xrt_scope_close(xrt_scope *scope) {
+  if (xrt_is_forked()) return;
   for (xrt_cleanup *cleanup = scope->cleanups; cleanup; cleanup = cleanup->previous) {
     cleanup->release(scope, cleanup->object);
   }

@@ -192,7 +192,7 @@ xrt_status xrt_context_create(xrt_executable *executable, const xrt_context_opti
 }
 
 void xrt_context_destroy(xrt_context *context) {
-  if (!context) return;
+  if (!context || xrt_is_forked()) return;
   xrt_guard guard;
   xrt_device_enter_to_release(context->scope.device, &guard);
   xrt_run_drop_graphs(&context->run);

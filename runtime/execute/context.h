@@ -66,6 +66,7 @@ static inline xrt_context *xrt_context_of(const xrt_run *run) {
 /* Takes the context for one call, with its device current. Follow with xrt_context_leave on success. */
 static inline xrt_status xrt_context_enter(xrt_context *context, xrt_guard *guard, xrt_error *error) {
   if (atomic_exchange_explicit(&context->is_busy, true, memory_order_acquire)) {
+    XRT_TRY(xrt_check_not_forked(error));
     return xrt_fail(error, XRT_BUSY, "another call is using the context; give each thread one of its own");
   }
   context->run.error = error;

@@ -5,6 +5,7 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/options.h"
+#include "runtime/device/fork.h"
 #include "runtime/runner/threads.h"
 
 typedef struct {
@@ -167,6 +168,7 @@ xrt_status xrt_team_create(xrt_device *const *devices, size_t device_count, xrt_
   *out_team = NULL;
   XRT_REQUIRE(devices, error);
   XRT_REQUIRE(program, error);
+  XRT_TRY(xrt_check_not_forked(error));
   uint32_t rank_count = xrt_program_get_placement(program)->rank_count;
   if (!device_count || device_count > rank_count) {
     return xrt_fail(error, XRT_INVALID_ARGUMENT, "%zu devices are given, and the program is for %u",
@@ -185,7 +187,7 @@ xrt_status xrt_team_create(xrt_device *const *devices, size_t device_count, xrt_
 }
 
 void xrt_team_destroy(xrt_team *team) {
-  if (!team) return;
+  if (!team || xrt_is_forked()) return;
   if (team->threads) close_contexts(team);
   xrt_threads_destroy(team->threads);
   for (size_t i = 0; i < team->count; i++) xrt_executable_destroy(team->members[i].executable);
@@ -197,6 +199,7 @@ xrt_context *xrt_team_get_context(const xrt_team *team, size_t index) {
 }
 
 static xrt_status enter(xrt_team *team, xrt_error *error) {
+  XRT_TRY(xrt_check_not_forked(error));
   if (!atomic_flag_test_and_set(&team->is_busy)) return XRT_OK;
   return xrt_fail(error, XRT_BUSY, "another thread is using the team");
 }

@@ -58,7 +58,8 @@ def test_unknown_fields_need_permission(xrt, place):
     ],
 )
 def test_other_targets_are_refused_by_name(xrt, capability, text):
-    assert text in zeroing(gpu_compute_capability=capability).refusal(xrt)
+    h100 = dataclasses.replace(xrt, environment={"XRT_EMULATOR_CAPABILITY": "90"})
+    assert text in zeroing(gpu_compute_capability=capability).refusal(h100)
 
 
 def test_ptx_for_an_older_gpu_runs(xrt):
