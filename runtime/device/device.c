@@ -80,6 +80,10 @@ static xrt_status open_device(xrt_device *device, const xrt_device_options *opti
     device->source.emulator_folder = xrt_arena_string(&device->arena, xrt_bytes_of(options->emulator_folder));
     if (!device->source.emulator_folder) return xrt_fail_memory(error);
   }
+  if (options->library_path) {
+    device->source.library_path = xrt_arena_string(&device->arena, xrt_bytes_of(options->library_path));
+    if (!device->source.library_path) return xrt_fail_memory(error);
+  }
   XRT_TRY(choose_backend(device, options->backend, error));
   XRT_TRY(describe(device, options->ordinal, error));
   xrt_guard guard = {0};

@@ -11,6 +11,7 @@ const xrt_library xrt_driver_library = {
     .emulator_file = "libxrt_emulator.so",
     .symbols = symbols,
     .symbol_count = XRT_COUNT(symbols),
+    .is_driver = true,
 };
 
 static xrt_status status_of(CUresult result) {

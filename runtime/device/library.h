@@ -29,14 +29,25 @@ typedef struct {
   const char *emulator_file;
   const xrt_symbol *symbols;
   size_t symbol_count;
+  bool is_driver;  /* Only the dynamic loader knows the one that matches the kernel's module. */
+  bool uses_nvrtc; /* It opens NVRTC by name, to compile kernels. */
 } xrt_library;
+
+/* Each is defined beside its list of functions. */
+extern const xrt_library xrt_cublas_library, xrt_cublas_lt_library, xrt_cudnn_library, xrt_cufft_library,
+    xrt_cusolver_library, xrt_nccl_library, xrt_nvrtc_library;
 
 /* Where a device's libraries come from. */
 typedef struct {
   bool is_emulator;
   const char *emulator_folder; /* NULL for the default places. */
+  const char *library_path;    /* As in xrt_device_options. */
   int driver_version;
 } xrt_library_source;
+
+/* Gives a handle for dlsym and dlclose. */
+xrt_status xrt_library_find(const xrt_library *library, const xrt_library_source *source, void **out_handle,
+                            xrt_error *error);
 
 /* Fills a table of symbol_count pointers. The library stays loaded for the life of the process, because
  * CUDA's libraries run threads and exit handlers of their own. */

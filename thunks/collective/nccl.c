@@ -7,16 +7,16 @@
 
 static const xrt_symbol symbols[] = {XRT_NCCL_FUNCTIONS(XRT_FUNCTION_SYMBOL)};
 
-static const xrt_library library = {.name = "NCCL",
-                                    .version = "2.22",
-                                    .files = {{"libnccl.so.2"}},
-                                    .emulator_file = "libxrt_emulator_nccl.so",
-                                    .symbols = symbols,
-                                    .symbol_count = XRT_COUNT(symbols)};
+const xrt_library xrt_nccl_library = {.name = "NCCL",
+                                      .version = "2.22",
+                                      .files = {{"libnccl.so.2"}},
+                                      .emulator_file = "libxrt_emulator_nccl.so",
+                                      .symbols = symbols,
+                                      .symbol_count = XRT_COUNT(symbols)};
 
 xrt_status xrt_nccl_load(xrt_device *device, const xrt_nccl **out_nccl, xrt_error *error) {
   const void *table = NULL;
-  XRT_TRY(xrt_device_library(device, &library, &table, error));
+  XRT_TRY(xrt_device_library(device, &xrt_nccl_library, &table, error));
   *out_nccl = table;
   return XRT_OK;
 }

@@ -25,6 +25,10 @@ typedef struct xrt_device_options {
   /* Where libxrt_emulator.so is. By default beside libxrt, or for a static link in the program's ../lib,
    * and then wherever the dynamic loader looks. */
   const char *emulator_folder;
+  /* Folders, with colons between them, that hold cuBLAS and NVIDIA's other libraries, or the wheels of those,
+   * as site-packages/nvidia does. By default $XRT_LIBRARY_PATH. A library that the process has loaded comes
+   * before these; after them come the dynamic loader's folders, $CUDA_HOME and /usr/local/cuda. */
+  const char *library_path;
 } xrt_device_options;
 
 typedef struct xrt_device_info {
