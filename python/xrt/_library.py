@@ -106,6 +106,9 @@ _Description = _struct("xrt_description", text=c_char_p)
 
 device_options = _options("xrt_device_options", backend=c_int, ordinal=c_int32)
 target_options = _options("xrt_target_options", preset=c_char_p, device=c_void_p, jax_version=c_char_p)
+program_options = _options(
+    "xrt_program_options", allow_unknown_fields=c_bool, allow_missing=c_bool, registry=c_void_p
+)
 executable_options = _options(
     "xrt_executable_options",
     mode=c_int,
@@ -136,6 +139,14 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "sharding_join": (_STATUS, _P, c_uint32, _P, _P),
     "describe_target": (_STATUS, _P, _P),
     "description_destroy": (None, _P),
+    "registry_create": (_STATUS, _P),
+    "registry_destroy": (None, _P),
+    "registry_add_library": (_STATUS, _P, c_char_p),
+    "registry_add_callback": (_STATUS, _P, c_int64, _P, _P),
+    "registry_set_inspector": (_STATUS, _P, _P, _P),
+    "registry_set_printer": (_STATUS, _P, _P, _P),
+    "program_load_bytes": (_STATUS, _P, c_size_t, _P, _P),
+    "program_destroy": (None, _P),
     "model_load": (_STATUS, c_char_p, _P, _P),
     "model_destroy": (None, _P),
     "model_get_info": (POINTER(_ModelInfo), _P),

@@ -24,7 +24,8 @@ ADD = fixture("0.10.2/add")
 
 @pytest.mark.parametrize("model", sorted((FIXTURES / "refuse").glob("*.xla")), ids=lambda path: path.stem)
 def test_real_files_that_cannot_run(xrt, model):
-    message = failure(xrt, "run", model, "--device", "emulator")
+    h100 = dataclasses.replace(xrt, environment={"XRT_EMULATOR_CAPABILITY": "90"})
+    message = failure(h100, "run", model, "--device", "emulator")
     assert all(words in message for words in REFUSALS[model.stem]), message
 
 
