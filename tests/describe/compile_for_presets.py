@@ -20,7 +20,18 @@ from tests.support.cases import Case
 from tests.support.command import Xrt
 
 # The emulated GPUs that must run each preset's executables. An H100 runs older ones from their PTX.
-CAPABILITIES = {"a100": (80, 90), "h100": (90,), "h200": (90,), "b200": (100,), "l4": (89, 90)}
+CAPABILITIES = {
+    "a100": (80, 90),
+    "h100": (90,),
+    "h200": (90,),
+    "b200": (100,),
+    "a10": (86, 90),
+    "l4": (89, 90),
+    "l40s": (89,),
+    "rtx4090": (89,),
+    "rtx5090": (120,),
+    "orin": (87, 90),
+}
 
 
 def faults(target: str, capabilities: tuple[int, ...]) -> Iterator[str | None]:

@@ -10,7 +10,18 @@ from tests.schema import table
 from tests.support.command import PROJECT
 
 TARGET = "xla.GpuTargetConfigProto"
-CAPABILITIES = {"a100": (8, 0), "h100": (9, 0), "h200": (9, 0), "b200": (10, 0), "l4": (8, 9)}
+CAPABILITIES = {
+    "a100": (8, 0),
+    "h100": (9, 0),
+    "h200": (9, 0),
+    "b200": (10, 0),
+    "a10": (8, 6),
+    "l4": (8, 9),
+    "l40s": (8, 9),
+    "rtx4090": (8, 9),
+    "RTX 5090": (12, 0),
+    "orin": (8, 7),
+}
 
 
 def emulating(xrt, **settings):
@@ -81,6 +92,8 @@ def test_another_device(xrt):
     ("words", "message"),
     [
         (("--preset", "v100"), "choose a100, h100"),
+        (("--preset", "a1"), "no preset"),
+        (("--preset", "a1000"), "no preset"),
         (("--preset", "h100", "--jax", "latest"), "no version of JAX"),
         (("--preset", "h100", "--ordinal", 0), "choose --preset or --ordinal"),
         (("--preset", "h100", "--proto", "/nonexistent/target.pb"), "/nonexistent"),

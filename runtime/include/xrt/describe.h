@@ -23,7 +23,7 @@ XRT_API void xrt_description_destroy(xrt_description *description);
 /* What JAX needs to compile for a GPU that it cannot see. Set either `preset` or `device`. */
 typedef struct xrt_target_options {
   size_t struct_size;
-  const char *preset; /* "a100", "h100", "h200", "b200" or "l4". */
+  const char *preset; /* Such as "h100" or "l40s". docs/descriptions.md lists them. */
   const xrt_device *device;
   /* The release that will compile, such as "0.12.1". From 0.10 it also gets the NVLinks, which allow
    * collective kernels, and from 0.12 CUB's version, which allows radix sorts. NULL gives what every release
