@@ -150,10 +150,17 @@ static CUresult load_cubin_code(CUmodule module, const cubin_file *cubin) {
                                                            : status;
 }
 
+/* With no capability set, a model for any GPU runs: the runtime itself gives an H100 the PTX of older ones.
+ */
+static bool is_taken_as_later(unsigned long architecture) {
+  return settings.takes_later_code && architecture > settings.capability;
+}
+
 static CUresult load_cubin(CUmodule module, const cubin_file *cubin) {
   const unsigned device = (unsigned)settings.capability;
   const bool compatible = cubin->architecture / 10 == device / 10 && cubin->architecture <= device;
-  if (cubin->specific ? cubin->architecture != device : !compatible) {
+  if ((cubin->specific ? cubin->architecture != device : !compatible) &&
+      !is_taken_as_later(cubin->architecture)) {
     return emu_fail(CUDA_ERROR_NO_BINARY_FOR_GPU, "the cubin is for sm_%u%s and the device is sm_%u",
                     cubin->architecture, cubin->specific ? "a" : "", device);
   }
@@ -167,7 +174,8 @@ static CUresult load_ptx_image(CUmodule module, const char *text) {
   if (!target) return emu_fail(CUDA_ERROR_INVALID_IMAGE, "the image is not a cubin, a fat binary or PTX");
   char *suffix;
   const unsigned long architecture = strtoul(target + strlen("sm_"), &suffix, 10);
-  if (*suffix == 'a' ? architecture != settings.capability : architecture > settings.capability) {
+  bool fits = *suffix == 'a' ? architecture == settings.capability : architecture <= settings.capability;
+  if (!fits && !is_taken_as_later(architecture)) {
     return emu_fail(CUDA_ERROR_INVALID_PTX, "the PTX is for sm_%lu%s and the device is sm_%u", architecture,
                     *suffix == 'a' ? "a" : "", (unsigned)settings.capability);
   }

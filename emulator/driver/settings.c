@@ -98,6 +98,7 @@ static bool set_variable(const variable *target, const char *text) {
     return false;
   *target->number = value;
   if (target->number == &settings.seed) scheduler_seed(value);
+  if (target->number == &settings.capability) settings.takes_later_code = !text;
   return true;
 }
 

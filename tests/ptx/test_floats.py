@@ -58,6 +58,19 @@ def test_arithmetic_rounds_once(name, t):
         assert_same(actual, [rounded(value, t, mode) for value in exact])
 
 
+@pytest.mark.parametrize("name", ["add", "sub", "fma"])
+@pytest.mark.parametrize("t", ["f16", "bf16"])
+def test_mixed_precision(name, t):
+    operands = [*(draw(t, seed) for seed in range(2 if name == "fma" else 1)), draw("f32", 2)]
+    exact = [OPERATIONS[name](*(Fraction(float(x)) for x in row)) for row in zip(*operands, strict=True)]
+    sources = ", ".join(["%u", "%v", "%w"][: len(operands)])
+    for mode in ROUNDERS:
+        actual = apply(f"{name}.{mode}.f32.{t} %y, {sources}", np.float32, *operands)
+        assert_same(actual, [rounded(value, "f32", mode) for value in exact])
+    clamped = apply(f"{name}.rn.sat.f32.{t} %y, {sources}", np.float32, *operands)
+    assert_same(clamped, np.clip([rounded(value, "f32", "rn") for value in exact], 0, 1))
+
+
 def test_fma_sees_an_addend_far_below_a_tie():
     a, b, c = (np.array([value], ml_dtypes.bfloat16) for value in (1.5, 1 + 2**-7, -(2.0**-100)))
     assert_same(apply("fma.rn.bf16 %y, %u, %v, %w", ml_dtypes.bfloat16, a, b, c), [1.5 + 2**-7])

@@ -54,33 +54,34 @@ static u32 look_up(u32 a, u32 b, u32 c, unsigned table) {
   return result;
 }
 
-HOT BINARY(and_32, u32, u32, u32, (a & b)) HOT BINARY(and_64, u64, u64, u64, (a & b)) HOT
-    BINARY(or_32, u32, u32, u32, a | b) HOT BINARY(or_64, u64, u64, u64, a | b) HOT
-    BINARY(xor_32, u32, u32, u32, a ^ b) HOT BINARY(xor_64, u64, u64, u64, a ^ b) HOT
-    BINARY(shl_32, u32, u32, u32, a << (b & 31) & predicate_of(b < 32)) HOT
-    BINARY(shl_64, u64, u64, u32, a << (u64)(b & 63) & -(u64)(b < 64)) HOT
-    BINARY(shr_u32, u32, u32, u32, a >> (b & 31) & predicate_of(b < 32)) HOT
-    BINARY(shr_s32, s32, s32, u32, a >> (b < 31 ? b : 31)) HOT
-    BINARY(shr_u64, u64, u64, u32, a >> (u64)(b & 63) & -(u64)(b < 64))
-        BINARY(shr_s64, s64, s64, u32, a >> (b < 63 ? b : 63)) HOT
-    TERNARY(funnel_left, u32, u32, u32, u32, b << (c & 31) | a >> 1 >> (~c & 31)) HOT
-    TERNARY(funnel_right, u32, u32, u32, u32, a >> (c & 31) | b << 1 << (~c & 31))
-        TERNARY(funnel_left_clamped, u32, u32, u32, u32, ((u64)b << 32 | a) << (c < 32 ? c : 32) >> 32)
-            TERNARY(funnel_right_clamped, u32, u32, u32, u32, ((u64)b << 32 | a) >> (c < 32 ? c : 32))
-                TERNARY(extract_field, u64, u64, u32, u32,
-                        extract(a, b & 0xff, c & 0xff, type_is_signed(in->type)))
-                    BINARY(field_mask, u64, u32, u32, a < 64 ? low_bits(b) << a : 0)
-                        UNARY(count_ones, u32, u64, __builtin_popcountll(a))
-                            UNARY(count_zeros, u32, u64,
-                                  (a ? __builtin_clzll(a) : 64) - (64 - type_bits(in->type)))
-                                UNARY(find_highest, u32, u64, highest_bit(a, in))
-                                    UNARY(reverse_bits, u64, u64, reverse(a) >> (64 - type_bits(in->type)))
-                                        TERNARY(find_nth, u32, u32, u32, s32, nth_set_bit(a, b, c)) HOT
-    TERNARY(permute_bytes, u32, u32, u32, u32, permute(a, b, c))
-        UNARY(mode_selector, u32, u32, mode_selectors[in->flags][a & 3])
-            TERNARY(logic_table, u32, u32, u32, u32, look_up(a, b, c, in->flags))
+HOT BINARY(and_32, u32, u32, u32, (a & b))
+HOT BINARY(and_64, u64, u64, u64, (a & b))
+HOT BINARY(or_32, u32, u32, u32, a | b)
+HOT BINARY(or_64, u64, u64, u64, a | b)
+HOT BINARY(xor_32, u32, u32, u32, a ^ b)
+HOT BINARY(xor_64, u64, u64, u64, a ^ b)
+HOT BINARY(shl_32, u32, u32, u32, a << (b & 31) & predicate_of(b < 32))
+HOT BINARY(shl_64, u64, u64, u32, a << (u64)(b & 63) & -(u64)(b < 64))
+HOT BINARY(shr_u32, u32, u32, u32, a >> (b & 31) & predicate_of(b < 32))
+HOT BINARY(shr_s32, s32, s32, u32, a >> (b < 31 ? b : 31))
+HOT BINARY(shr_u64, u64, u64, u32, a >> (u64)(b & 63) & -(u64)(b < 64))
+BINARY(shr_s64, s64, s64, u32, a >> (b < 63 ? b : 63))
+HOT TERNARY(funnel_left, u32, u32, u32, u32, b << (c & 31) | a >> 1 >> (~c & 31))
+HOT TERNARY(funnel_right, u32, u32, u32, u32, a >> (c & 31) | b << 1 << (~c & 31))
+TERNARY(funnel_left_clamped, u32, u32, u32, u32, ((u64)b << 32 | a) << (c < 32 ? c : 32) >> 32)
+TERNARY(funnel_right_clamped, u32, u32, u32, u32, ((u64)b << 32 | a) >> (c < 32 ? c : 32))
+TERNARY(extract_field, u64, u64, u32, u32, extract(a, b & 0xff, c & 0xff, type_is_signed(in->type)))
+BINARY(field_mask, u64, u32, u32, a < 64 ? low_bits(b) << a : 0)
+UNARY(count_ones, u32, u64, __builtin_popcountll(a))
+UNARY(count_zeros, u32, u64, (a ? __builtin_clzll(a) : 64) - (64 - type_bits(in->type)))
+UNARY(find_highest, u32, u64, highest_bit(a, in))
+UNARY(reverse_bits, u64, u64, reverse(a) >> (64 - type_bits(in->type)))
+TERNARY(find_nth, u32, u32, u32, s32, nth_set_bit(a, b, c))
+HOT TERNARY(permute_bytes, u32, u32, u32, u32, permute(a, b, c))
+UNARY(mode_selector, u32, u32, mode_selectors[in->flags][a & 3])
+TERNARY(logic_table, u32, u32, u32, u32, look_up(a, b, c, in->flags))
 
-                ptx_value ptx_bitwise(ptx_decoder *d, ptx_logic logic, ptx_value a, ptx_value b) {
+ptx_value ptx_bitwise(ptx_decoder *d, ptx_logic logic, ptx_value a, ptx_value b) {
   ptx_handler *const handlers[][2] = {{and_32, and_64}, {or_32, or_64}, {xor_32, xor_64}};
   return COMPUTE(d, handlers[logic][ptx_is_wide(d, a)], ptx_is_wide(d, a) ? TYPE_B64 : TYPE_B32, a, b);
 }

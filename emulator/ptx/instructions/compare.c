@@ -28,16 +28,10 @@ COMPARISON(compare_s64, s64)
 COMPARISON(compare_f32, float)
 COMPARISON(compare_f64, double)
 
-HOT TERNARY(select_32, u32, u32, u32, u32, (a & c) | (b & ~c)) HOT
-    TERNARY(select_64, u64, u64, u64, s32, (a & (u64)c) | (b & ~(u64)c))
+HOT TERNARY(select_32, u32, u32, u32, u32, (a & c) | (b & ~c))
+HOT TERNARY(select_64, u64, u64, u64, s32, (a & (u64)c) | (b & ~(u64)c))
 
-        enum {
-          IS_ZERO = 1,
-          IS_SUBNORMAL = 2,
-          IS_NORMAL = 4,
-          IS_INFINITE = 8,
-          IS_NAN = 16
-        };
+enum { IS_ZERO = 1, IS_SUBNORMAL = 2, IS_NORMAL = 4, IS_INFINITE = 8, IS_NAN = 16 };
 #define CLASS_OF(a) (unsigned)__builtin_fpclassify(IS_NAN, IS_INFINITE, IS_NORMAL, IS_SUBNORMAL, IS_ZERO, a)
 UNARY(classify_f32, u32, float, predicate_of(CLASS_OF(a) & in->flags))
 UNARY(classify_f64, u32, double, predicate_of(CLASS_OF(a) & in->flags))

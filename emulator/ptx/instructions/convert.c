@@ -39,27 +39,34 @@ static ALWAYS_INLINE bool is_nan_32(u32 bits) {
   return (bits & INT32_MAX) > 0x7f800000;
 }
 
-HOT UNARY(widen_f16, float, u32, f32_from_f16(a)) HOT UNARY(widen_bf16, u32, u32, a << 16)
-    UNARY(widen_any, float, u32, ptx_float_decode(a, in->type)) UNARY(widen_f32, double, float, a) HOT
-    UNARY(narrow_to_f16, u32, u32, f16_from_f32(a)) HOT
-    UNARY(narrow_to_bf16, u32, u32, is_nan_32(a) ? 0x7fff : (a + 0x7fff + (a >> 16 & 1)) >> 16) HOT
-    UNARY(narrow_to_tf32, u32, u32, (is_nan_32(a) ? F32_NAN : a + 0x1000) & ~0x1fffu)
-        UNARY(narrow_f64, float, double, a)
-            UNARY(narrow_any, u32, double, ptx_float_encode(a, in->type, in->operation, in->flags)) HOT
-    UNARY(f32_from_s32, float, s32, a) UNARY(f32_from_u32, float, u32, (s64)a)
-        UNARY(f64_from_any, double, u64, f64_from_integer(a, type_is_signed(in->type)))
-            UNARY(f64_from_s64, double, s64, a)
-    /* Two exact halves and one rounding, which is right in every mode. */
-    UNARY(f64_from_u64, double, u64, (double)(s64)(a >> 32) * 0x1p32 + (double)(s64)(a & UINT32_MAX)) HOT
-    UNARY(truncate_to_s32, s32, float, s32_from_f32(a))
-        UNARY(truncate_to_any, u64, double, integer_from_f64(trunc(a), in)) HOT
-    UNARY(whole_f32, float, float, rintf(a)) HOT UNARY(floor_f32, float, float, floorf(a)) HOT
-    UNARY(ceil_f32, float, float, ceilf(a)) HOT UNARY(trunc_f32, float, float, truncf(a))
-        UNARY(whole_f64, double, double, rint(a)) UNARY(floor_f64, double, double, floor(a))
-            UNARY(ceil_f64, double, double, ceil(a)) UNARY(trunc_f64, double, double, trunc(a))
+HOT UNARY(widen_f16, float, u32, f32_from_f16(a))
+HOT UNARY(widen_bf16, u32, u32, a << 16)
+UNARY(widen_any, float, u32, ptx_float_decode(a, in->type))
+UNARY(widen_f32, double, float, a)
+HOT UNARY(narrow_to_f16, u32, u32, f16_from_f32(a))
+HOT UNARY(narrow_to_bf16, u32, u32, is_nan_32(a) ? 0x7fff : (a + 0x7fff + (a >> 16 & 1)) >> 16)
+HOT UNARY(narrow_to_tf32, u32, u32, (is_nan_32(a) ? F32_NAN : a + 0x1000) & ~0x1fffu)
+UNARY(narrow_f64, float, double, a)
+UNARY(narrow_any, u32, double, ptx_float_encode(a, in->type, in->operation, in->flags))
+HOT UNARY(f32_from_s32, float, s32, a)
+UNARY(f32_from_u32, float, u32, (s64)a)
+UNARY(f64_from_any, double, u64, f64_from_integer(a, type_is_signed(in->type)))
+UNARY(f64_from_s64, double, s64, a)
+/* Two exact halves and one rounding, which is right in every mode. */
+UNARY(f64_from_u64, double, u64, (double)(s64)(a >> 32) * 0x1p32 + (double)(s64)(a & UINT32_MAX))
+HOT UNARY(truncate_to_s32, s32, float, s32_from_f32(a))
+UNARY(truncate_to_any, u64, double, integer_from_f64(trunc(a), in))
+HOT UNARY(whole_f32, float, float, rintf(a))
+HOT UNARY(floor_f32, float, float, floorf(a))
+HOT UNARY(ceil_f32, float, float, ceilf(a))
+HOT UNARY(trunc_f32, float, float, truncf(a))
+UNARY(whole_f64, double, double, rint(a))
+UNARY(floor_f64, double, double, floor(a))
+UNARY(ceil_f64, double, double, ceil(a))
+UNARY(trunc_f64, double, double, trunc(a))
 
-                static ptx_value convert_with(ptx_decoder *d, ptx_handler *run, ptx_type result_type,
-                                              ptx_value a, ptx_type type, bool flag) {
+static ptx_value convert_with(ptx_decoder *d, ptx_handler *run, ptx_type result_type, ptx_value a,
+                              ptx_type type, bool flag) {
   const ptx_value result = COMPUTE(d, run, result_type, a);
   ptx_last_instruction(d)->type = type;
   ptx_last_instruction(d)->flags = flag;

@@ -37,41 +37,49 @@ static ALWAYS_INLINE float power_of_two(float x) {
                  f64_from_bits((f64_bits(shifted) + 1023) << 52));
 }
 
-HOT BINARY(add_f32, u32, float, float, canonical(a + b)) HOT
-    BINARY(sub_f32, u32, float, float, canonical(a - b)) HOT
-    BINARY(mul_f32, u32, float, float, canonical(a *b)) HOT
-    BINARY(div_f32, u32, float, float, canonical(a / b)) HOT
-    TERNARY(fma_f32, u32, float, float, float, canonical(fmaf(a, b, c))) HOT
-    BINARY(min_f32, u32, float, float, pick(a, b, ordered(a) < ordered(b), false)) HOT
-    BINARY(max_f32, u32, float, float, pick(a, b, ordered(a) > ordered(b), false)) HOT
-    BINARY(min_nan, u32, float, float, pick(a, b, ordered(a) < ordered(b), true)) HOT
-    BINARY(max_nan, u32, float, float, pick(a, b, ordered(a) > ordered(b), true)) HOT
-    UNARY(rcp_f32, u32, float, canonical(1 / a)) HOT UNARY(sqrt_f32, u32, float, canonical(sqrtf(a))) HOT
-    UNARY(rsqrt_f32, u32, float, canonical((float)(1 / sqrt(a)))) HOT
-    UNARY(ex2_f32, u32, float, canonical(power_of_two(a))) UNARY(lg2_f32, u32, float, canonical(log2f(a)))
-        UNARY(sin_f32, u32, float, canonical(sinf(a))) UNARY(cos_f32, u32, float, canonical(cosf(a)))
-            UNARY(tanh_f32, u32, float, canonical(tanhf(a))) HOT
-    TERNARY(fma_16, double, float, float, float, fma_to_odd(a, b, c))
-        BINARY(add_f64, double, double, double, a + b) BINARY(sub_f64, double, double, double, a - b)
-            BINARY(mul_f64, double, double, double, (a * b))
-                BINARY(div_f64, double, double, double, a / b) HOT
-    TERNARY(fma_f64, double, double, double, double, fma(a, b, c))
-        BINARY(min_f64, double, double, double,
-               a == b            ? f64_from_bits(f64_bits(a) | f64_bits(b))
-               : a < b || b != b ? a
-                                 : b) BINARY(max_f64, double, double, double,
-                                             a == b            ? f64_from_bits(f64_bits(a) & f64_bits(b))
-                                             : a > b || b != b ? a
-                                                               : b) UNARY(rcp_f64, double, double, 1 / a)
-            UNARY(sqrt_f64, double, double, sqrt(a)) UNARY(rsqrt_f64, double, double, 1 / sqrt(a)) HOT
-    TERNARY(flush_32, u32, u32, u32, u32, (a & b ? a : a & c))
-        TERNARY(flush_64, u64, u64, u64, u64, (a & b ? a : a & c)) HOT
-    UNARY(saturate_f32, float, float, a > 0 ? a < 1 ? a : 1 : 0)
-        UNARY(saturate_f64, double, double, a > 0 ? a < 1 ? a : 1 : 0)
-            UNARY(relu_f32, float, float, a <= 0 ? 0 : a) UNARY(relu_f64, double, double, a <= 0 ? 0 : a)
-                TERNARY(xor_signs, u32, u32, u32, u32, a == F32_NAN ? a : a | ((b ^ c) & 0x80000000))
+HOT BINARY(add_f32, u32, float, float, canonical(a + b))
+HOT BINARY(sub_f32, u32, float, float, canonical(a - b))
+HOT BINARY(mul_f32, u32, float, float, canonical(a *b))
+HOT BINARY(div_f32, u32, float, float, canonical(a / b))
+HOT TERNARY(fma_f32, u32, float, float, float, canonical(fmaf(a, b, c)))
+HOT BINARY(min_f32, u32, float, float, pick(a, b, ordered(a) < ordered(b), false))
+HOT BINARY(max_f32, u32, float, float, pick(a, b, ordered(a) > ordered(b), false))
+HOT BINARY(min_nan, u32, float, float, pick(a, b, ordered(a) < ordered(b), true))
+HOT BINARY(max_nan, u32, float, float, pick(a, b, ordered(a) > ordered(b), true))
+HOT UNARY(rcp_f32, u32, float, canonical(1 / a))
+HOT UNARY(sqrt_f32, u32, float, canonical(sqrtf(a)))
+HOT UNARY(rsqrt_f32, u32, float, canonical((float)(1 / sqrt(a))))
+HOT UNARY(ex2_f32, u32, float, canonical(power_of_two(a)))
+UNARY(lg2_f32, u32, float, canonical(log2f(a)))
+UNARY(sin_f32, u32, float, canonical(sinf(a)))
+UNARY(cos_f32, u32, float, canonical(cosf(a)))
+UNARY(tanh_f32, u32, float, canonical(tanhf(a)))
+HOT TERNARY(fma_16, double, float, float, float, fma_to_odd(a, b, c))
+BINARY(add_f64, double, double, double, a + b)
+BINARY(sub_f64, double, double, double, a - b)
+BINARY(mul_f64, double, double, double, (a * b))
+BINARY(div_f64, double, double, double, a / b)
+HOT TERNARY(fma_f64, double, double, double, double, fma(a, b, c))
+BINARY(min_f64, double, double, double,
+       a == b            ? f64_from_bits(f64_bits(a) | f64_bits(b))
+       : a < b || b != b ? a
+                         : b)
+BINARY(max_f64, double, double, double,
+       a == b            ? f64_from_bits(f64_bits(a) & f64_bits(b))
+       : a > b || b != b ? a
+                         : b)
+UNARY(rcp_f64, double, double, 1 / a)
+UNARY(sqrt_f64, double, double, sqrt(a))
+UNARY(rsqrt_f64, double, double, 1 / sqrt(a))
+HOT TERNARY(flush_32, u32, u32, u32, u32, (a & b ? a : a & c))
+TERNARY(flush_64, u64, u64, u64, u64, (a & b ? a : a & c))
+HOT UNARY(saturate_f32, float, float, a > 0 ? a < 1 ? a : 1 : 0)
+UNARY(saturate_f64, double, double, a > 0 ? a < 1 ? a : 1 : 0)
+UNARY(relu_f32, float, float, a <= 0 ? 0 : a)
+UNARY(relu_f64, double, double, a <= 0 ? 0 : a)
+TERNARY(xor_signs, u32, u32, u32, u32, a == F32_NAN ? a : a | ((b ^ c) & 0x80000000))
 
-                    static void run_rounded(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
+static void run_rounded(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
   static const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
   fesetround(modes[in->operation]);
   in->inner(warp, in, mask);
@@ -130,6 +138,7 @@ typedef enum {
 typedef struct {
   operation operation;
   ptx_type type;
+  ptx_type narrow_type; /* of all but the last operand, in the mixed-precision forms */
   ptx_rounding rounding;
   bool flushes, saturates, rectifies, keeps_nan, xors_signs, takes_magnitudes;
 } arithmetic;
@@ -178,7 +187,9 @@ static ptx_value compute_half(ptx_decoder *d, const arithmetic *form, unsigned h
   const size_t count = form->operation == FMA || compares_three ? 3 : form->operation <= MAX ? 2 : 1;
   ptx_value given[3] = {0}, sources[3] = {0};
   for (size_t i = 0; i < count; i++) {
-    given[i] = ptx_widen(d, read_half(d, form, i + 1, half), type);
+    given[i] = form->narrow_type && i + 1 < count
+                   ? ptx_widen(d, ptx_source(d, i + 1, form->narrow_type), form->narrow_type)
+                   : ptx_widen(d, read_half(d, form, i + 1, half), type);
     sources[i] = form->takes_magnitudes ? magnitude(d, given[i], TYPE_F32) : given[i];
   }
   ptx_value result = calculate(d, form, sources);
@@ -198,10 +209,14 @@ static ptx_value change_sign(ptx_decoder *d, const arithmetic *form, unsigned ha
 
 static void decode_arithmetic(ptx_decoder *d, int variant) {
   const int rounding = ptx_accept_any(d, "rn rz rm rp approx full");
-  arithmetic form = {variant, ptx_take_type(d),
-                     rounding > 0 && rounding <= ROUND_UP ? rounding : ROUND_NEAREST};
+  arithmetic form = {.operation = variant,
+                     .type = ptx_take_type(d),
+                     .rounding = rounding > 0 && rounding <= ROUND_UP ? rounding : ROUND_NEAREST};
   ptx_require(d, form.type >= TYPE_F16 && form.type <= TYPE_F32X2 && form.type != TYPE_TF32);
-  form.flushes = ptx_accept(d, "ftz");
+  if (form.type == TYPE_F32 && variant <= SUB && (ptx_sees(d, "f16") || ptx_sees(d, "bf16"))) {
+    form.narrow_type = ptx_take_type(d);
+  }
+  form.flushes = !form.narrow_type && ptx_accept(d, "ftz");
   form.saturates = ptx_accept(d, "sat");
   form.rectifies = variant == FMA && ptx_accept(d, "relu");
   if ((variant == MIN || variant == MAX) && form.type != TYPE_F64) {

@@ -21,45 +21,45 @@ static u32 dot(u32 a, u32 b, u32 sum, unsigned flags) {
   return sum;
 }
 
-HOT BINARY(add_32, u32, u32, u32, a + b) HOT BINARY(add_64, u64, u64, u64, a + b) HOT
-    BINARY(sub_32, u32, u32, u32, a - b) HOT BINARY(sub_64, u64, u64, u64, a - b) HOT
-    BINARY(mul_32, u32, u32, u32, (a * b)) HOT BINARY(mul_64, u64, u64, u64, (a * b)) HOT
-    TERNARY(mad_32, u32, u32, u32, u32, (a * b) + c) HOT BINARY(mul_wide_u32, u64, u32, u32, (u64)a *b) HOT
-    BINARY(mul_wide_s32, s64, s32, s32, (s64)a *b) HOT BINARY(mul_hi_u32, u32, u32, u32, (u64)a *b >> 32) HOT
-    BINARY(mul_hi_s32, s32, s32, s32, (s64)a *b >> 32) BINARY(mul_hi_u64, u64, u64, u64, (u128)a *b >> 64)
-        BINARY(mul_hi_s64, s64, s64, s64, (s128)a *b >> 64)
-            TERNARY(mul_u24, u32, u32, u32, u32, (u64)(a & 0xffffff) * (b & 0xffffff) >> (c & 31))
-                TERNARY(mul_s24, u32, u32, u32, u32, sign_extend(a, 24) * sign_extend(b, 24) >> (c & 31)) HOT
-    BINARY(min_u32, u32, u32, u32, a < b ? a : b) HOT BINARY(min_s32, s32, s32, s32, a < b ? a : b)
-        BINARY(min_u64, u64, u64, u64, a < b ? a : b) BINARY(min_s64, s64, s64, s64, a < b ? a : b) HOT
-    BINARY(max_u32, u32, u32, u32, a > b ? a : b) HOT BINARY(max_s32, s32, s32, s32, a > b ? a : b)
-        BINARY(max_u64, u64, u64, u64, a > b ? a : b) BINARY(max_s64, s64, s64, s64, a > b ? a : b)
-    /* The manual leaves division by zero unspecified; here it gives all ones. */
-    BINARY(div_u32, u32, u32, u32, b ? a / b : UINT32_MAX) BINARY(div_s32, s32, s32, s32, b ? (s64)a / b : -1)
-        BINARY(div_u64, u64, u64, u64, b ? a / b : UINT64_MAX) BINARY(div_s64, s64, s64, s64,
-                                                                      b == -1 ? (s64)(0 - (u64)a)
-                                                                      : b     ? a / b
-                                                                              : -1)
-            BINARY(rem_u32, u32, u32, u32, b ? a % b : UINT32_MAX)
-                BINARY(rem_s32, s32, s32, s32, b ? (s64)a % b : -1)
-                    BINARY(rem_u64, u64, u64, u64, b ? a % b : UINT64_MAX) BINARY(rem_s64, s64, s64, s64,
-                                                                                  b == -1 ? 0
-                                                                                  : b     ? a % b
-                                                                                          : -1)
-                        TERNARY(carry_32, u32, u32, u32, u32, ((u64)a + b + c) >> 32)
-                            TERNARY(carry_64, u32, u64, u64, u64, ((u128)a + b + c) >> 64)
-                                TERNARY(borrow_32, u32, u32, u32, u32, a < (u64)b + c)
-                                    TERNARY(borrow_64, u32, u64, u64, u64, a < (u128)b + c)
-                                        TERNARY(dot_product, u32, u32, u32, u32, dot(a, b, c, in->flags))
+HOT BINARY(add_32, u32, u32, u32, a + b)
+HOT BINARY(add_64, u64, u64, u64, a + b)
+HOT BINARY(sub_32, u32, u32, u32, a - b)
+HOT BINARY(sub_64, u64, u64, u64, a - b)
+HOT BINARY(mul_32, u32, u32, u32, (a * b))
+HOT BINARY(mul_64, u64, u64, u64, (a * b))
+HOT TERNARY(mad_32, u32, u32, u32, u32, (a * b) + c)
+HOT BINARY(mul_wide_u32, u64, u32, u32, (u64)a *b)
+HOT BINARY(mul_wide_s32, s64, s32, s32, (s64)a *b)
+HOT BINARY(mul_hi_u32, u32, u32, u32, (u64)a *b >> 32)
+HOT BINARY(mul_hi_s32, s32, s32, s32, (s64)a *b >> 32)
+BINARY(mul_hi_u64, u64, u64, u64, (u128)a *b >> 64)
+BINARY(mul_hi_s64, s64, s64, s64, (s128)a *b >> 64)
+TERNARY(mul_u24, u32, u32, u32, u32, (u64)(a & 0xffffff) * (b & 0xffffff) >> (c & 31))
+TERNARY(mul_s24, u32, u32, u32, u32, sign_extend(a, 24) * sign_extend(b, 24) >> (c & 31))
+HOT BINARY(min_u32, u32, u32, u32, a < b ? a : b)
+HOT BINARY(min_s32, s32, s32, s32, a < b ? a : b)
+BINARY(min_u64, u64, u64, u64, a < b ? a : b)
+BINARY(min_s64, s64, s64, s64, a < b ? a : b)
+HOT BINARY(max_u32, u32, u32, u32, a > b ? a : b)
+HOT BINARY(max_s32, s32, s32, s32, a > b ? a : b)
+BINARY(max_u64, u64, u64, u64, a > b ? a : b)
+BINARY(max_s64, s64, s64, s64, a > b ? a : b)
+/* The manual leaves division by zero unspecified; here it gives all ones. */
+BINARY(div_u32, u32, u32, u32, b ? a / b : UINT32_MAX)
+BINARY(div_s32, s32, s32, s32, b ? (s64)a / b : -1)
+BINARY(div_u64, u64, u64, u64, b ? a / b : UINT64_MAX)
+BINARY(div_s64, s64, s64, s64, b == -1 ? (s64)(0 - (u64)a) : b ? a / b : -1)
+BINARY(rem_u32, u32, u32, u32, b ? a % b : UINT32_MAX)
+BINARY(rem_s32, s32, s32, s32, b ? (s64)a % b : -1)
+BINARY(rem_u64, u64, u64, u64, b ? a % b : UINT64_MAX)
+BINARY(rem_s64, s64, s64, s64, b == -1 ? 0 : b ? a % b : -1)
+TERNARY(carry_32, u32, u32, u32, u32, ((u64)a + b + c) >> 32)
+TERNARY(carry_64, u32, u64, u64, u64, ((u128)a + b + c) >> 64)
+TERNARY(borrow_32, u32, u32, u32, u32, a < (u64)b + c)
+TERNARY(borrow_64, u32, u64, u64, u64, a < (u128)b + c)
+TERNARY(dot_product, u32, u32, u32, u32, dot(a, b, c, in->flags))
 
-                                            enum {
-                                              ADD,
-                                              SUB,
-                                              MIN,
-                                              MAX,
-                                              DIV,
-                                              REM
-                                            };
+enum { ADD, SUB, MIN, MAX, DIV, REM };
 enum { ADDS = 1, READS_CARRY = 2, OF_24_BITS = 4 };
 
 static ptx_value apply(ptx_decoder *d, int operation, ptx_type type, ptx_value a, ptx_value b) {

@@ -9,19 +9,17 @@ HOT UNARY(copy_64, u64, u64, a)
 HOT UNARY(truncate_64, u32, u64, a)
 HOT UNARY(extend_u32, u64, u32, a)
 HOT UNARY(extend_s32, s64, s32, a)
-HOT UNARY(extend_s16, s32, u32, (int16_t)a) HOT
-    UNARY(extend_s8, s32, u32, (int8_t)a) /* NOLINT(bugprone-signed-char-misuse) */
-    HOT BINARY(join_16, u32, u32, u32, (a & 0xffff) | b << 16) HOT
-    BINARY(join_32, u64, u32, u32, a | (u64)b << 32) TERNARY(join_narrow, u32, u32, u32, u32,
-                                                             (a & low_bits(c)) | (u64)b << (c & 31))
-        BINARY(is_in_space, u32, u64, u32, predicate_of(space_of(a) == b))
-            BINARY(map_32, u32, u32, u32, (a & low_bits(CLUSTER_RANK_SHIFT)) | (b + 1) << CLUSTER_RANK_SHIFT)
-                BINARY(map_64, u64, u64, u32,
-                       (a & ~(u64)(UINT32_MAX << CLUSTER_RANK_SHIFT)) | (b + 1) << CLUSTER_RANK_SHIFT)
-                    UNARY(rank_of, u32, u32,
-                          a >> CLUSTER_RANK_SHIFT ? (a >> CLUSTER_RANK_SHIFT) - 1 : warp->block->rank)
+HOT UNARY(extend_s16, s32, u32, (int16_t)a)
+HOT UNARY(extend_s8, s32, u32, (int8_t)a) /* NOLINT(bugprone-signed-char-misuse) */
+HOT BINARY(join_16, u32, u32, u32, (a & 0xffff) | b << 16)
+HOT BINARY(join_32, u64, u32, u32, a | (u64)b << 32)
+TERNARY(join_narrow, u32, u32, u32, u32, (a & low_bits(c)) | (u64)b << (c & 31))
+BINARY(is_in_space, u32, u64, u32, predicate_of(space_of(a) == b))
+BINARY(map_32, u32, u32, u32, (a & low_bits(CLUSTER_RANK_SHIFT)) | (b + 1) << CLUSTER_RANK_SHIFT)
+BINARY(map_64, u64, u64, u32, (a & ~(u64)(UINT32_MAX << CLUSTER_RANK_SHIFT)) | (b + 1) << CLUSTER_RANK_SHIFT)
+UNARY(rank_of, u32, u32, a >> CLUSTER_RANK_SHIFT ? (a >> CLUSTER_RANK_SHIFT) - 1 : warp->block->rank)
 
-                        static void read_clock(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
+static void read_clock(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   const u64 nanoseconds = (u64)time.tv_sec * 1000000000 + (u64)time.tv_nsec;
