@@ -28,7 +28,7 @@ function(xrt_add_emulator_library name)
   endforeach()
 endfunction()
 
-foreach(part ptx driver cudart libraries)
+foreach(part ptx driver cudart libraries deviceless)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()
