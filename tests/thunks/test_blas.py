@@ -141,11 +141,15 @@ def test_stored_rank_is_used_unless_it_is_out_of_reach(xrt):
     size = 4 << 20
     roomy, empty = program.temporary(f"u8[{size}]"), program.temporary("u8[0]")
     stale = {"library_version": 1, "cublaslt": {"algo_id": 9999}}
-    for rank, more in [(1, {}), (127, {}), (1, {"algorithm_proto": stale}), (0, {"workspace": empty})]:
+    # The emulator's third algorithm needs the 256 bytes of alignment that XLA claims, and these inputs lack.
+    cases = [(1, {}), (127, {}), (1, {"algorithm_proto": stale}), (0, {"workspace": empty}), (2, {})]
+    # Its second needs 1 KiB in the list that XLA gets, and nothing in a list for less alignment.
+    cases += [(1, {"workspace": program.temporary("u8[512]")})]
+    for rank, more in cases:
         fields = {"algorithm_idx": rank, "autotune_workspace_size": size, "workspace": roomy, **more}
         program.add(matmul(*operands(program), **fields))
     program.check(xrt, "graph")
-    assert [call["algo_rank"] for call in program.calls(xrt, "cublasLtMatmul")] == [1, 0, 1, 0]
+    assert [call["algo_rank"] for call in program.calls(xrt, "cublasLtMatmul")] == [1, 0, 1, 0, 0, 0]
 
 
 @pytest.mark.parametrize(

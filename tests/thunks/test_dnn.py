@@ -118,7 +118,8 @@ def test_fp8_graph_with_scales_and_maximum(xrt, mode):
 
 
 def engines(program, xrt):
-    """The emulator's are: 0 plain, 1 TF32 with knobs, 2 narrows its inputs, 3 not deterministic, 5 broken."""
+    """The emulator's are: 0 plain, 1 TF32 with knobs, 2 narrows its inputs, 3 not deterministic,
+    4 compiled at run time, 5 broken."""
     return [call["plan"]["401"]["300"]["1301"] for call in program.calls(xrt, "cudnnBackendExecute")]
 
 
@@ -135,6 +136,30 @@ def test_heuristics_keep_the_precision_of_the_hlo_module(xrt, precision, engine,
     add_forward(program, scratch=program.temporary("u8[256]"))
     assert engines(program, xrt) == [engine]
     assert program.errors(xrt, "--mode", "graph")[0] < tolerance
+
+
+def add_residual(program, kind, order=None):
+    """relu(x * w + z + bias), where z is a parameter and so less aligned than the result."""
+    x, w, z, bias = draw(kind, 2, 8, 6, 6), draw(kind, 8, 8, 3, 3), draw(kind, 2, 8, 4, 4), draw(kind, 8)
+    y = np.maximum(Window().apply(x, w) + z + bias[:, None, None], 0)
+    operands = [
+        program.given(x, order),
+        program.given(w, order),
+        program.given(bias),
+        program.given(z, order),
+    ]
+    config = {"activation_mode": "kRelu", "side_input_scale": 1}
+    program.add(
+        Window().thunk("forward_bias_activation", operands, [program.expect(kind, y, order)], **config)
+    )
+
+
+def test_a_side_input_keeps_the_precompiled_engines(xrt):
+    program = Arrays()
+    add_residual(program, "f64")
+    add_residual(program, "f16", CHANNELS_LAST)
+    program.check(xrt, "graph")
+    assert engines(program, xrt) == [1, 1]
 
 
 def fused(text):

@@ -1,10 +1,13 @@
 """Tuning at load, and its cache."""
 
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
+from tests.support.cases import FIXTURES, fixture
 from tests.thunks.arrays import Arrays, draw, wide
 from tests.thunks.convolutions import add_forward, with_precision
 from tests.thunks.products import matmul
@@ -83,6 +86,29 @@ def test_a_damaged_cache_is_named_and_left_alone(xrt, tmp_path, content, words):
     assert words in message
     assert str(cache) in message
     assert cache.read_text() == content
+
+
+def test_a_read_only_cache_serves_a_program_that_it_lacks(xrt, tmp_path):
+    cache = tmp_path / "tuning.json"
+    program_of(8).check(xrt, "stream", "--tuning-cache", cache)
+    (tmp_path / "tuning.json.lock").unlink()
+    before = cache.read_text()
+    tmp_path.chmod(0o555)
+    # Root may write anywhere, unless it gives that right up.
+    launcher = ("setpriv", "--bounding-set=-dac_override") if os.geteuid() == 0 else ()
+    try:
+        program_of(8, 16).check(replace(xrt, launcher=launcher), "stream", "--tuning-cache", cache)
+    finally:
+        tmp_path.chmod(0o755)
+    assert cache.read_text() == before
+
+
+def test_a_cache_of_the_first_release_is_used_whole(xrt, tmp_path):
+    stored, cache = FIXTURES / "libraries" / "tuning_version_1.json", tmp_path / "tuning.json"
+    cache.write_bytes(stored.read_bytes())
+    for name in ("0.10.2/conv_forward", "0.12.1/layer_norm_cudnn", "0.12.1/gemm_types_cublaslt"):
+        assert xrt.fault(fixture(name), "--tuning-cache", cache) is None
+    assert cache.read_bytes() == stored.read_bytes()
 
 
 def test_a_cache_that_cannot_be_written_is_an_error(xrt, tmp_path):

@@ -2,7 +2,7 @@
 
 static const xrt_symbol symbols[] = {XRT_CUBLAS_FUNCTIONS(XRT_FUNCTION_SYMBOL)};
 
-static const xrt_library library = {
+const xrt_library xrt_cublas_library = {
     .name = "cuBLAS",
     .version = "12.0",
     .files = {{"libcublas.so.13", 13000}, {"libcublas.so.12"}},
@@ -26,7 +26,7 @@ xrt_status xrt_cublas_fail(const char *(*describe)(cublasStatus_t), cublasStatus
 xrt_status xrt_cublas_load(xrt_loader *loader, size_t size) {
   const void *table;
   xrt_load_workspace(loader, size);
-  return xrt_device_library(loader->scope->device, &library, &table, loader->error);
+  return xrt_device_library(loader->scope->device, &xrt_cublas_library, &table, loader->error);
 }
 
 static void destroy(xrt_scope *scope, void *object) {
@@ -36,7 +36,7 @@ static void destroy(xrt_scope *scope, void *object) {
 
 static xrt_status create(xrt_scope *scope, void **out_object, xrt_error *error) {
   const void *table;
-  XRT_TRY(xrt_device_library(scope->device, &library, &table, error));
+  XRT_TRY(xrt_device_library(scope->device, &xrt_cublas_library, &table, error));
   xrt_cublas *cublas = XRT_NEW(&scope->arena, xrt_cublas, 1);
   if (!cublas) return xrt_fail_memory(error);
   cublas->functions = table;

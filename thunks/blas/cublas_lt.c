@@ -2,7 +2,7 @@
 
 static const xrt_symbol symbols[] = {XRT_CUBLAS_LT_FUNCTIONS(XRT_FUNCTION_SYMBOL)};
 
-static const xrt_library library = {
+const xrt_library xrt_cublas_lt_library = {
     .name = "cuBLASLt",
     .version = "12.0",
     .files = {{"libcublasLt.so.13", 13000}, {"libcublasLt.so.12"}},
@@ -19,7 +19,7 @@ static void destroy(xrt_scope *scope, void *object) {
 static xrt_status create(xrt_scope *scope, void **out_object, xrt_error *error) {
   xrt_cublas_lt *lt = XRT_NEW(&scope->arena, xrt_cublas_lt, 1);
   if (!lt) return xrt_fail_memory(error);
-  XRT_TRY(xrt_device_library(scope->device, &library, (const void **)&lt->functions, error));
+  XRT_TRY(xrt_device_library(scope->device, &xrt_cublas_lt_library, (const void **)&lt->functions, error));
   XRT_TRY(XRT_CUBLAS_LT(lt, error, cublasLtCreate, &lt->handle));
   *out_object = lt;
   return xrt_scope_defer(scope, destroy, lt, error);

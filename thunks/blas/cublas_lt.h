@@ -22,7 +22,7 @@
   X(cublasLtMatmulAlgoGetHeuristic, XRT_REQUIRED)       \
   X(cublasLtMatmulAlgoInit, XRT_OPTIONAL)               \
   X(cublasLtMatmulAlgoConfigSetAttribute, XRT_OPTIONAL) \
-  X(cublasLtMatmulAlgoCapGetAttribute, XRT_OPTIONAL)    \
+  X(cublasLtMatmulAlgoCapGetAttribute, XRT_REQUIRED)    \
   X(cublasLtMatmulAlgoCheck, XRT_OPTIONAL)              \
   X(cublasLtMatmul, XRT_REQUIRED)
 

@@ -21,19 +21,24 @@ static uint32_t alignment_of(const xrt_matmul *matmul, size_t matrix) {
   return matmul->alignments[matmul->alignments[matrix] ? matrix : XRT_MATMUL_D];
 }
 
-static xrt_status query(search *self, cublasLtMatmulPreference_t preference, uint64_t workspace, int wanted) {
+typedef struct {
+  uint64_t workspace;
+  int count;
+  bool is_like_xla; /* XLA leaves the alignments at 256, although its operands may have less. */
+} heuristic_query;
+
+static xrt_status query(search *self, cublasLtMatmulPreference_t preference, heuristic_query wanted) {
   const xrt_cublas_lt *lt = self->plan->lt;
   XRT_TRY(XRT_CUBLAS_LT_SET(lt, self->error, MatmulPreference, preference,
-                            CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t, workspace));
-  /* XLA leaves these at 256, although its parameters and slices of loops may be less aligned. */
-  for (size_t i = 0; i < XRT_MATMUL_MATRICES; i++) {
+                            CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t, wanted.workspace));
+  for (size_t i = 0; i < XRT_MATMUL_MATRICES && !wanted.is_like_xla; i++) {
     XRT_TRY(XRT_CUBLAS_LT_SET(lt, self->error, MatmulPreference, preference,
                               CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES + i, uint32_t,
                               alignment_of(self->matmul, i)));
   }
   int found = 0;
   XRT_TRY(XRT_CUBLAS_LT(lt, self->error, cublasLtMatmulAlgoGetHeuristic, lt->handle,
-                        self->operation->descriptor, LAYOUTS(self->plan), preference, wanted,
+                        self->operation->descriptor, LAYOUTS(self->plan), preference, wanted.count,
                         self->candidates, &found));
   for (int i = 0; i < found; i++) {
     if (self->candidates[i].state == CUBLAS_STATUS_SUCCESS)
@@ -44,27 +49,46 @@ static xrt_status query(search *self, cublasLtMatmulPreference_t preference, uin
                   "cuBLASLt has no algorithm for this product on this GPU; compile the program for it");
 }
 
-static xrt_status list_candidates(search *self, uint64_t workspace, int wanted) {
+static xrt_status list_candidates(search *self, heuristic_query wanted) {
   const xrt_cublas_lt *lt = self->plan->lt;
   cublasLtMatmulPreference_t preference;
   self->count = 0;
   XRT_TRY(XRT_CUBLAS_LT(lt, self->error, cublasLtMatmulPreferenceCreate, &preference));
-  xrt_status status = query(self, preference, workspace, wanted);
+  xrt_status status = query(self, preference, wanted);
   (void)lt->functions->cublasLtMatmulPreferenceDestroy(preference);
   return status;
 }
 
-static xrt_status take_ranked(search *self) {
-  const xrt_matmul *matmul = self->matmul;
-  uint64_t rank = matmul->rank;
-  xrt_status status = list_candidates(self, matmul->ranking_workspace, rank ? MAX_CANDIDATES : 1);
-  if (status != XRT_OK && status != XRT_UNSUPPORTED) return status;
-  /* The list depends on the GPU and the library's version. */
-  if (rank >= self->count || self->candidates[rank].workspaceSize > matmul->workspace.size) {
-    XRT_TRY(list_candidates(self, matmul->workspace.size, 1));
-    rank = 0;
+/* Fails unless the operands have the alignment, and the thunk the workspace, that an algorithm needs. */
+static xrt_status check_fit(const search *self, const cublasLtMatmulAlgo_t *algorithm, size_t workspace) {
+  const xrt_cublas_lt *lt = self->plan->lt;
+  bool fits = workspace <= self->matmul->workspace.size;
+  for (size_t i = 0; i < XRT_MATMUL_MATRICES; i++) {
+    uint32_t alignment = 0;
+    size_t written;
+    XRT_TRY(XRT_CUBLAS_LT(lt, self->error, cublasLtMatmulAlgoCapGetAttribute, algorithm,
+                          CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES + i, &alignment, sizeof alignment,
+                          &written));
+    fits &= alignment <= alignment_of(self->matmul, i);
   }
+  return fits ? XRT_OK : xrt_fail(self->error, XRT_UNSUPPORTED, "it needs more workspace or alignment");
+}
+
+/* XLA's rank is an index into the list that XLA's own query gives. */
+static xrt_status take_ranked(search *self) {
+  uint64_t rank = self->matmul->rank;
+  XRT_TRY(list_candidates(self, (heuristic_query){.workspace = self->matmul->ranking_workspace,
+                                                  .count = rank ? MAX_CANDIDATES : 1,
+                                                  .is_like_xla = true}));
+  /* The list depends on the GPU and the library's version. */
+  if (rank >= self->count) return xrt_fail(self->error, XRT_UNSUPPORTED, "the list is shorter here");
   self->plan->algorithm = self->candidates[rank].algo;
+  return check_fit(self, &self->plan->algorithm, self->candidates[rank].workspaceSize);
+}
+
+static xrt_status take_first(search *self) {
+  XRT_TRY(list_candidates(self, (heuristic_query){.workspace = self->matmul->workspace.size, .count = 1}));
+  self->plan->algorithm = self->candidates[0].algo;
   return XRT_OK;
 }
 
@@ -94,7 +118,7 @@ static xrt_status take_described(search *self) {
   const xrt_cublas_lt *lt = self->plan->lt;
   const xrt_cublas_lt_functions *has = lt->functions;
   if (!has->cublasLtMatmulAlgoInit || !has->cublasLtMatmulAlgoConfigSetAttribute ||
-      !has->cublasLtMatmulAlgoCheck || !has->cublasLtMatmulAlgoCapGetAttribute) {
+      !has->cublasLtMatmulAlgoCheck) {
     return xrt_fail(self->error, XRT_UNAVAILABLE, "this cuBLASLt cannot configure algorithms");
   }
   cublasLtMatmulAlgo_t *algorithm = &self->plan->algorithm;
@@ -102,16 +126,7 @@ static xrt_status take_described(search *self) {
   XRT_TRY(configure_described(self, algorithm));
   XRT_TRY(XRT_CUBLAS_LT(lt, self->error, cublasLtMatmulAlgoCheck, lt->handle, self->operation->descriptor,
                         LAYOUTS(self->plan), algorithm, &check));
-  bool fits = check.workspaceSize <= self->matmul->workspace.size;
-  for (size_t i = 0; i < XRT_MATMUL_MATRICES; i++) {
-    uint32_t alignment = 0;
-    size_t written;
-    XRT_TRY(XRT_CUBLAS_LT(lt, self->error, cublasLtMatmulAlgoCapGetAttribute, algorithm,
-                          CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES + i, &alignment, sizeof alignment,
-                          &written));
-    fits &= alignment <= alignment_of(self->matmul, i);
-  }
-  return fits ? XRT_OK : xrt_fail(self->error, XRT_UNSUPPORTED, "it needs more workspace or alignment");
+  return check_fit(self, algorithm, check.workspaceSize);
 }
 
 static xrt_status take_required(search *self) {
@@ -148,7 +163,8 @@ static void name_problem(const xrt_matmul *matmul, xrt_problem_name *name) {
 
 static xrt_status take_fastest(search *self, xrt_loader *loader) {
   const xrt_matmul *matmul = self->matmul;
-  XRT_TRY(list_candidates(self, matmul->workspace.size, MAX_TUNED_CANDIDATES));
+  XRT_TRY(list_candidates(
+      self, (heuristic_query){.workspace = matmul->workspace.size, .count = MAX_TUNED_CANDIDATES}));
   uint64_t sizes[XRT_MATMUL_OPERANDS + 1] = {[XRT_MATMUL_OPERANDS] = matmul->workspace.size};
   for (size_t i = 0; i < XRT_MATMUL_OPERANDS; i++) sizes[i] = matmul->slices[i].size;
   xrt_problem problem = {.library = "cuBLASLt",
@@ -175,7 +191,8 @@ static xrt_status choose(search *self, xrt_loader *loader) {
       take_described(self) == XRT_OK) {
     return XRT_OK;
   }
-  return take_ranked(self);
+  xrt_status status = take_ranked(self);
+  return status == XRT_UNSUPPORTED ? take_first(self) : status;
 }
 
 xrt_status xrt_matmul_choose_algorithm(xrt_loader *loader, const xrt_matmul *matmul, xrt_matmul_plan *plan) {

@@ -95,6 +95,9 @@ xrt_status xrt_convolution_describe_activation(const xrt_convolution *convolutio
   if (has_side_input) XRT_TRY(add_side_input(self, &z));
   XRT_TRY(xrt_convolution_add_buffer(self, &bias_tensor, 'b', XRT_READ, BIAS_OPERAND, "the bias", &bias));
   XRT_TRY(xrt_convolution_add_buffer(self, &self->y, 'y', XRT_WRITE, 0, "the output", &y));
+  /* Those engines also match only if the side input and the output declare the same alignment. */
+  self->graph->equally_aligned[0] = has_side_input ? z : y;
+  self->graph->equally_aligned[1] = y;
 
   xrt_node value = add_virtual(self, self->compute_type, 'C');
   xrt_convolution_add_operation(self, x, w, value);

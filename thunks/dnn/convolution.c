@@ -5,6 +5,9 @@
 
 enum { MAX_KNOBS = 64 };
 
+/* XLA's errata list bars two configurations of this engine, in every version of cuDNN. */
+enum { FAULTY_FORWARD_ENGINE = 42 };
+
 xrt_status xrt_convolution_add_buffer(const xrt_convolution *convolution, const xrt_dnn_tensor *tensor,
                                       int64_t uid, xrt_access access, size_t index, const char *what,
                                       xrt_node *out_node) {
@@ -131,6 +134,7 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
   XRT_TRY(xrt_dnn_begin(decoder, thunk, &self.graph));
   XRT_TRY(xrt_convolution_read_geometry(&self));
   XRT_TRY(read_engine(decoder, config, self.graph));
+  if (kind == xla_ConvolutionKind_FORWARD) self.graph->faulty_engine = FAULTY_FORWARD_ENGINE;
   XRT_TRY(kinds[kind].describe(&self));
   /* Tensor cores round f32 to TF32. XLA applies the precision when it picks an engine, and does not store it.
    */

@@ -2,10 +2,11 @@
 
 static const xrt_symbol symbols[] = {XRT_CUDNN_FUNCTIONS(XRT_FUNCTION_SYMBOL)};
 
-static const xrt_library library = {
+const xrt_library xrt_cudnn_library = {
     .name = "cuDNN",
     .version = "9.0",
     .files = {{"libcudnn.so.9"}},
+    .uses_nvrtc = true,
     .emulator_file = "libxrt_emulator_dnn.so",
     .symbols = symbols,
     .symbol_count = XRT_COUNT(symbols),
@@ -50,7 +51,7 @@ static void destroy_handle(xrt_scope *scope, void *object) {
 static xrt_status create_handle(xrt_scope *scope, void **out_object, xrt_error *error) {
   xrt_cudnn *cudnn = XRT_NEW(&scope->arena, xrt_cudnn, 1);
   if (!cudnn) return xrt_fail_memory(error);
-  XRT_TRY(xrt_device_library(scope->device, &library, (const void **)&cudnn->functions, error));
+  XRT_TRY(xrt_device_library(scope->device, &xrt_cudnn_library, (const void **)&cudnn->functions, error));
   XRT_TRY(XRT_CUDNN(cudnn, error, cudnnCreate, &cudnn->handle));
   *out_object = cudnn;
   return xrt_scope_defer(scope, destroy_handle, cudnn, error);

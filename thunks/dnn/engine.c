@@ -1,7 +1,5 @@
 /* Choosing cuDNN's engine: the fastest if tuning, else XLA's if this cuDNN accepts it, else the first that
  * its heuristics suggest. */
-#include <zlib.h>
-
 #include "thunks/dnn/graph.h"
 #include "thunks/support/tuning/tuning.h"
 
@@ -21,6 +19,7 @@ typedef struct {
   /* Engine configurations, those that give the same result on every run first. */
   const cudnnBackendDescriptor_t *candidates[MAX_CANDIDATES];
   size_t count, deterministic_count;
+  size_t suggested_count; /* With those that are too imprecise. */
 
   CUdeviceptr trial_workspace;
   size_t trial_workspace_size;
@@ -48,8 +47,8 @@ static xrt_status read_notes(const search *self, cudnnBackendDescriptor_t engine
   return XRT_OK;
 }
 
-static xrt_status read_notes_of_configuration(const search *self, cudnnBackendDescriptor_t configuration,
-                                              unsigned *out_notes) {
+static xrt_status read_configuration(const search *self, cudnnBackendDescriptor_t configuration,
+                                     int64_t *out_engine, unsigned *out_notes) {
   const xrt_cudnn *cudnn = self->cudnn;
   cudnnBackendDescriptor_t engine;
   int64_t count;
@@ -58,6 +57,10 @@ static xrt_status read_notes_of_configuration(const search *self, cudnnBackendDe
   xrt_status status =
       XRT_CUDNN(cudnn, self->error, cudnnBackendGetAttribute, configuration, CUDNN_ATTR_ENGINECFG_ENGINE,
                 CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count, &engine);
+  if (status == XRT_OK) {
+    status = XRT_CUDNN(cudnn, self->error, cudnnBackendGetAttribute, engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX,
+                       CUDNN_TYPE_INT64, 1, &count, out_engine);
+  }
   if (status == XRT_OK) status = read_notes(self, engine, out_notes);
   xrt_cudnn_destroy(cudnn, &engine);
   return status;
@@ -135,8 +138,11 @@ static xrt_status add_suggestions(search *self, cudnnBackendHeurMode_t mode) {
   XRT_TRY(XRT_CUDNN(cudnn, self->error, cudnnBackendGetAttribute, *heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS,
                     CUDNN_TYPE_BACKEND_DESCRIPTOR, offered, &count, configurations));
   for (int64_t i = 0; i < XRT_MIN(count, offered); i++) {
+    int64_t engine;
     unsigned notes;
-    XRT_TRY(read_notes_of_configuration(self, configurations[i], &notes));
+    XRT_TRY(read_configuration(self, configurations[i], &engine, &notes));
+    if (engine == self->graph->faulty_engine) continue;
+    self->suggested_count++;
     consider(self, &configurations[i], notes);
   }
   return XRT_OK;
@@ -144,10 +150,14 @@ static xrt_status add_suggestions(search *self, cudnnBackendHeurMode_t mode) {
 
 static xrt_status list_candidates(search *self) {
   static const cudnnBackendHeurMode_t modes[MODES] = {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
-  xrt_error_set(self->error, XRT_UNSUPPORTED, "it suggests none that keeps the program's precision");
+  xrt_error_set(self->error, XRT_UNSUPPORTED, "its heuristics suggest none");
   for (size_t i = 0; i < MODES; i++) {
     xrt_status status = add_suggestions(self, modes[i]);
     if (status != XRT_OK && !is_refusal(status)) return status;
+  }
+  if (self->suggested_count && !self->count) {
+    xrt_error_set(self->error, XRT_UNSUPPORTED,
+                  "none of the %zu that it suggests keeps the program's precision", self->suggested_count);
   }
   return XRT_OK;
 }
@@ -166,7 +176,7 @@ static xrt_status take_first(const search *self) {
       if (!is_refusal(status)) return status;
     }
   }
-  xrt_error_prefix(self->error, "cuDNN %zu has no engine for this on this GPU; compile the program for it",
+  xrt_error_prefix(self->error, "cuDNN %zu has no engine for this on this GPU",
                    self->cudnn->functions->cudnnGetVersion());
   return self->error->status;
 }
@@ -204,9 +214,8 @@ static xrt_status take_fastest(search *self, xrt_loader *loader, const xrt_thunk
       .try_candidate = try_candidate,
       .state = self};
   /* If two graphs did share a name, one would get a valid candidate that is not its fastest. */
-  xrt_bytes script = xrt_script_bytes(&graph->script);
-  xrt_problem_name_add(&problem.name, "%s %s%s #%08lx", thunk->kind->name, thunk->detail,
-                       graph->forbids_tensor_cores ? ", no TF32" : "", crc32_z(0, script.data, script.size));
+  xrt_problem_name_add(&problem.name, "%s %s%s #%08x", thunk->kind->name, thunk->detail,
+                       graph->forbids_tensor_cores ? ", no TF32" : "", graph->checksum);
   size_t winner;
   XRT_TRY(xrt_tune(loader, &problem, &winner, self->error));
   return make_plan(self, self->candidates[winner]);

@@ -1,6 +1,7 @@
 #include "thunks/dnn/graph.h"
 
 #include <limits.h>
+#include <zlib.h>
 
 #include "runtime/thunk/run.h"
 #include "thunks/blas/operand.h"
@@ -20,6 +21,7 @@ xrt_status xrt_dnn_begin(xrt_decoder *decoder, xrt_thunk *thunk, xrt_dnn_graph *
       .bindings = XRT_NEW(decoder->arena, xrt_dnn_binding, XRT_DNN_MAX_BINDINGS),
       .operations = XRT_NEW(decoder->arena, xrt_node, XRT_DNN_MAX_OPERATIONS),
       .engine = -1,
+      .faulty_engine = -1,
   };
   *out_graph = graph;
   return graph->uids && graph->bindings && graph->operations ? XRT_OK : xrt_fail_memory(decoder->error);
@@ -32,6 +34,12 @@ xrt_status xrt_dnn_finish(xrt_decoder *decoder, xrt_dnn_graph *graph, xrt_bytes 
   xrt_script_list(script, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, graph->operations,
                   graph->operation_count);
   if (script->is_out_of_memory) return xrt_fail_memory(decoder->error);
+  /* Tuning caches know the problem by the alignments that its tensors really have. */
+  xrt_bytes written = xrt_script_bytes(script);
+  graph->checksum = (uint32_t)crc32_z(0, written.data, written.size);
+  int64_t *first = xrt_script_find(script, graph->equally_aligned[0], CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
+  int64_t *second = xrt_script_find(script, graph->equally_aligned[1], CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
+  if (first && second) *first = *second = XRT_MIN(*first, *second);
   xrt_slice slice = {0};
   XRT_TRY(xrt_decode_unused_slice(decoder, scratch, &slice, NULL));
   if (!slice.size || xrt_decode_alignment_of(decoder, slice) >= WORKSPACE_ALIGNMENT) graph->scratch = slice;

@@ -32,8 +32,11 @@ typedef struct {
   size_t binding_count;
   xrt_node *operations;
   size_t operation_count;
-  xrt_slice scratch; /* Absent if cuDNN could not use XLA's. */
+  xrt_node equally_aligned[2]; /* Two tensors that declare the smaller of their alignments. */
+  uint32_t checksum;           /* Of the script. */
+  xrt_slice scratch;           /* Absent if cuDNN could not use XLA's. */
   bool forbids_tensor_cores;
+  int64_t faulty_engine; /* One that is never taken from the heuristics; negative for none. */
   /* XLA's choice; a negative engine for none. */
   int64_t engine;
   const xla_TuningKnobsEntry *knobs;

@@ -31,6 +31,17 @@ void xrt_script_real(xrt_script *script, cudnnBackendAttributeName_t name, cudnn
   xrt_script_set(script, name, type, bits);
 }
 
+int64_t *xrt_script_find(xrt_script *script, xrt_node node, cudnnBackendAttributeName_t name) {
+  xrt_node current = -1;
+  for (size_t i = 0; i < script->word_count;) {
+    int64_t *word = &script->words[i];
+    if (*word == name && current == node) return word + 3;
+    current += *word == NODE;
+    i += *word == NODE ? 2 : 3 + (size_t)word[2];
+  }
+  return NULL;
+}
+
 typedef union {
   cudnnBackendDescriptor_t descriptors[XRT_SCRIPT_MAX_VALUES];
   int enumerator;

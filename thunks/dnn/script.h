@@ -37,6 +37,9 @@ static inline void xrt_script_link(xrt_script *script, cudnnBackendAttributeName
 void xrt_script_real(xrt_script *script, cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
                      double value);
 
+/* The values of a descriptor's attribute, until more is written; NULL if it has none. */
+int64_t *xrt_script_find(xrt_script *script, xrt_node node, cudnnBackendAttributeName_t name);
+
 static inline xrt_bytes xrt_script_bytes(const xrt_script *script) {
   return (xrt_bytes){(const uint8_t *)script->words, script->word_count * sizeof *script->words};
 }

@@ -23,8 +23,6 @@ typedef struct {
   XRT_CUFFT_FUNCTIONS(XRT_FUNCTION_MEMBER)
 } xrt_cufft;
 
-extern const xrt_library xrt_cufft_library;
-
 xrt_status xrt_cufft_check(cufftResult result, const char *call, xrt_error *error);
 
 /* Calls a function and yields a status. */

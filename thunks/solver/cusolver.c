@@ -3,7 +3,7 @@
 static const xrt_symbol symbols[] = {XRT_CUSOLVER_FUNCTIONS(XRT_FUNCTION_SYMBOL)};
 
 /* Its version numbers are one behind CUDA's. */
-static const xrt_library library = {
+const xrt_library xrt_cusolver_library = {
     .name = "cuSOLVER",
     .version = "11.4",
     .files = {{"libcusolver.so.12", 13000}, {"libcusolver.so.11"}},
@@ -45,7 +45,7 @@ static void destroy(xrt_scope *scope, void *object) {
 
 static xrt_status create(xrt_scope *scope, void **out_object, xrt_error *error) {
   const void *table;
-  XRT_TRY(xrt_device_library(scope->device, &library, &table, error));
+  XRT_TRY(xrt_device_library(scope->device, &xrt_cusolver_library, &table, error));
   xrt_cusolver *cusolver = XRT_NEW(&scope->arena, xrt_cusolver, 1);
   if (!cusolver) return xrt_fail_memory(error);
   cusolver->functions = table;

@@ -13,8 +13,12 @@ static const char handle_kind[] = "cuBLASLt handle";
 
 enum { ALGORITHM_TAG = 0x414c474f, VECTOR_ALIGNMENT = 16 };
 
-/* In the heuristic's order. The first wants a workspace, so that a caller who forgets one is caught. */
+/* By id. The first wants a workspace, so that a caller who forgets one is caught. */
 static const size_t workspace_needs[] = {1 << 12, 0, 1 << 16, 0, 1 << 20, 1 << 10, 1 << 22, 1 << 25};
+
+/* The heuristic's order depends on the alignment that it is promised, so a rank means nothing without that.
+ */
+static const uint32_t order_if_fully_aligned[COUNT_OF(workspace_needs)] = {0, 5, 2, 3, 4, 1, 6, 7};
 
 /* Plain data, so that a caller may store it between runs. */
 typedef struct {
@@ -49,14 +53,16 @@ static uint32_t alignment_of(uintptr_t value, uint32_t limit) {
   return (uint32_t)(value & -value);
 }
 
-/* An algorithm relies on all the alignment that the heuristic was promised. */
-static algorithm algorithm_for(const lt_problem *problem, const lt_preference *preference) {
+/* An algorithm with an even id relies on all the alignment that the heuristic was promised. */
+static algorithm algorithm_for(const lt_problem *problem, const lt_preference *preference, uint32_t id) {
   algorithm result = {.tag = ALGORITHM_TAG,
+                      .id = id,
                       .bias_alignment = alignment_of((uintptr_t)problem->operation.bias, VECTOR_ALIGNMENT),
                       .aux_alignment = alignment_of((uintptr_t)problem->operation.aux, VECTOR_ALIGNMENT),
                       .workspace_limit = preference->max_workspace_bytes};
   for (int i = 0; i < LT_OPERAND_COUNT; i++)
-    result.alignments[i] = alignment_of(preference->alignments[i], LT_DEFAULT_ALIGNMENT);
+    result.alignments[i] =
+        alignment_of(preference->alignments[i], id % 2 ? VECTOR_ALIGNMENT : LT_DEFAULT_ALIGNMENT);
   return result;
 }
 
@@ -84,21 +90,41 @@ EMU_EXPORT cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
   lt_preference wishes;
   TRY(lt_problem_read(operationDesc, (cublasLtMatrixLayout_t[]){Adesc, Bdesc, Cdesc, Ddesc}, &problem));
   TRY(lt_read_preference(preference, &wishes));
-  algorithm candidate = algorithm_for(&problem, &wishes);
-  for (int i = 0; element_is_fp8(problem.work.a.type) && i < LT_OPERAND_COUNT; i++)
-    REQUIRE(candidate.alignments[i] >= LT_FP8_ALIGNMENT, CUBLAS_STATUS_NOT_SUPPORTED,
-            "an FP8 product needs %c aligned to %d bytes", 'A' + i, LT_FP8_ALIGNMENT);
+  bool is_fully_aligned = true;
+  for (int i = 0; i < LT_OPERAND_COUNT; i++) {
+    uint32_t alignment = alignment_of(wishes.alignments[i], LT_DEFAULT_ALIGNMENT);
+    REQUIRE(!element_is_fp8(problem.work.a.type) || alignment >= LT_FP8_ALIGNMENT,
+            CUBLAS_STATUS_NOT_SUPPORTED, "an FP8 product needs %c aligned to %d bytes", 'A' + i,
+            LT_FP8_ALIGNMENT);
+    is_fully_aligned &= alignment == LT_DEFAULT_ALIGNMENT;
+  }
 
   for (int i = 0; i < requestedAlgoCount; i++)
     heuristicResultsArray[i] = (cublasLtMatmulHeuristicResult_t){.state = CUBLAS_STATUS_NOT_INITIALIZED};
-  for (; candidate.id < COUNT_OF(workspace_needs) && *returnAlgoCount < requestedAlgoCount; candidate.id++) {
+  for (uint32_t i = 0; i < COUNT_OF(workspace_needs) && *returnAlgoCount < requestedAlgoCount; i++) {
+    algorithm candidate = algorithm_for(&problem, &wishes, is_fully_aligned ? order_if_fully_aligned[i] : i);
     if (workspace_needs[candidate.id] > wishes.max_workspace_bytes) continue;
+    candidate.rank = (uint32_t)(*returnAlgoCount)++;
     cublasLtMatmulHeuristicResult_t *result = &heuristicResultsArray[candidate.rank];
     *result =
         (cublasLtMatmulHeuristicResult_t){.workspaceSize = workspace_needs[candidate.id], .wavesCount = 1};
     memcpy(&result->algo, &candidate, sizeof candidate);
-    *returnAlgoCount = (int)++candidate.rank;
   }
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+EMU_EXPORT cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t *algo,
+                                                            cublasLtMatmulAlgoCapAttributes_t attr, void *buf,
+                                                            size_t sizeInBytes, size_t *sizeWritten) {
+  EMU_ENTER(CUBLAS_STATUS_INTERNAL_ERROR);
+  algorithm chosen;
+  TRY(read_algorithm(algo, &chosen));
+  unsigned operand = attr - CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES;
+  REQUIRE(operand < LT_OPERAND_COUNT, CUBLAS_STATUS_NOT_SUPPORTED, "capability %d is not emulated", attr);
+  REQUIRE(sizeInBytes ? buf && sizeInBytes == sizeof(uint32_t) : sizeWritten != NULL,
+          CUBLAS_STATUS_INVALID_VALUE, "an alignment has 4 bytes, not %zu", sizeInBytes);
+  if (sizeInBytes) memcpy(buf, &chosen.alignments[operand], sizeInBytes);
+  if (sizeWritten) *sizeWritten = sizeof(uint32_t);
   return CUBLAS_STATUS_SUCCESS;
 }
 

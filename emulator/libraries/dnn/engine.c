@@ -100,9 +100,35 @@ static json_t *suggested_config(json_t *graph_node, int index) {
   return with(config, CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, choices);
 }
 
+static const json_t *operand_of(const json_t *operations, size_t index, cudnnBackendAttributeName_t id) {
+  return node_get(value_at(operations, index), id);
+}
+
+/* NVIDIA's precompiled engines take a convolution with a side input and a bias only if the side input and the
+ * output declare the same alignment. That was found by asking cuDNN 9.19, and is not in its manual. */
+static bool misses_fused_pattern(const json_t *graph_node, const json_t **out_output) {
+  const json_t *operations = node_get(graph_node, CUDNN_ATTR_OPERATIONGRAPH_OPS);
+  size_t count = value_count(operations);
+  if (count < 3 || !operand_of(operations, 0, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X) ||
+      !operand_of(operations, 2, CUDNN_ATTR_OPERATION_POINTWISE_BDESC))
+    return false;
+  const json_t *side = operand_of(operations, 1, CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
+  const json_t *output = *out_output =
+      operand_of(operations, count - 1, CUDNN_ATTR_OPERATION_POINTWISE_YDESC);
+  return json_equal(node_get(side, CUDNN_ATTR_TENSOR_DIMENSIONS),
+                    node_get(output, CUDNN_ATTR_TENSOR_DIMENSIONS)) &&
+         node_integer(side, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 0) !=
+             node_integer(output, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 0);
+}
+
 static json_t *heuristic_results(const json_t *heuristic) {
   json_t *graph_node = node_get(heuristic, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH), *list = json_array();
   bool is_fallback = node_integer(heuristic, CUDNN_ATTR_ENGINEHEUR_MODE, 0) == CUDNN_HEUR_MODE_FALLBACK;
+  const json_t *output;
+  if (misses_fused_pattern(graph_node, &output)) {
+    bool is_double = node_integer(output, CUDNN_ATTR_TENSOR_DATA_TYPE, 0) == CUDNN_DATA_DOUBLE;
+    return is_double ? list : appended(list, suggested_config(graph_node, COMPILED));
+  }
   for (size_t i = 0; i < COUNT_OF(suggestions); i++)
     if (!is_fallback || suggestions[i] == PLAIN)
       list = appended(list, suggested_config(graph_node, suggestions[i]));

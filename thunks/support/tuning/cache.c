@@ -78,7 +78,7 @@ static xrt_status read_file(xrt_tuning_cache *cache, xrt_error *error) {
   return status;
 }
 
-static xrt_status blame(const xrt_tuning_cache *cache, xrt_status status, xrt_error *error) {
+static xrt_status name_file(const xrt_tuning_cache *cache, xrt_status status, xrt_error *error) {
   if (status != XRT_OK) xrt_error_prefix(error, "tuning cache %s", cache->path);
   return status;
 }
@@ -99,7 +99,7 @@ xrt_status xrt_tuning_cache_open(xrt_scope *scope, const char *path, xrt_tuning_
   xrt_tuning_cache *cache = *out_cache = object;
   if (cache->path) return XRT_OK;
   cache->path = path;
-  return blame(cache, read_file(cache, error), error);
+  return name_file(cache, read_file(cache, error), error);
 }
 
 bool xrt_tuning_cache_find(const xrt_tuning_cache *cache, const char *section, const char *problem,
@@ -179,13 +179,16 @@ static xrt_status take_lock(int descriptor, xrt_error *error) {
 
 xrt_status xrt_tuning_cache_add(xrt_tuning_cache *cache, const char *section, const char *problem,
                                 xrt_winner winner, xrt_error *error) {
-  /* Replaces what a link points to, not the link. The lock is a file of its own, since it must outlast that.
-   */
+  /* A link's target is replaced, not the link. The lock is a separate file, so that it survives that. */
   char resolved[PATH_MAX], lock_path[PATH_MAX + 8];
   const char *path = realpath(cache->path, resolved) ? resolved : cache->path;
   (void)snprintf(lock_path, sizeof lock_path, "%s.lock", path);
   int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-  if (lock < 0) return blame(cache, cannot("create its lock", error), error);
+  /* A cache that was deployed read-only serves what it has. The rest is measured again at each load. */
+  if (lock < 0 && (errno == EACCES || errno == EROFS || errno == EPERM) && path == resolved) {
+    return insert(cache->root, section, problem, winner, error);
+  }
+  if (lock < 0) return name_file(cache, cannot("create its lock", error), error);
   xrt_status status = take_lock(lock, error);
   if (status == XRT_OK) status = read_file(cache, error);
   if (status == XRT_OK) status = insert(cache->root, section, problem, winner, error);
@@ -193,5 +196,5 @@ xrt_status xrt_tuning_cache_add(xrt_tuning_cache *cache, const char *section, co
   /* Closing alone would leave it held by a child that another thread has just forked. */
   (void)flock(lock, LOCK_UN);
   close(lock);
-  return blame(cache, status, error);
+  return name_file(cache, status, error);
 }

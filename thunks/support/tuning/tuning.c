@@ -56,7 +56,7 @@ static xrt_status time_round(const bench *self, size_t index, float *out_millise
   return XRT_OK;
 }
 
-static xrt_status race(const bench *self, xrt_winner *out_winner) {
+static xrt_status find_fastest(const bench *self, xrt_winner *out_winner) {
   const xrt_problem *problem = self->problem;
   float best = INFINITY;
   for (size_t i = 0; i < problem->candidate_count; i++) {
@@ -71,7 +71,8 @@ static xrt_status race(const bench *self, xrt_winner *out_winner) {
     }
     if (fastest < margin * best) {
       best = fastest;
-      *out_winner = (xrt_winner){i, problem->candidate_count, 1000.0 * best};
+      *out_winner =
+          (xrt_winner){.index = i, .count = problem->candidate_count, .microseconds = 1000.0 * best};
     }
   }
   return isinf(best) ? self->trial.error->status : XRT_OK;
@@ -81,9 +82,11 @@ static xrt_status measure(xrt_loader *loader, const xrt_problem *problem, xrt_wi
                           xrt_error *error) {
   xrt_scope scope;
   xrt_scope_open(&scope, loader->scope->device);
-  bench self = {problem, scope.cuda, {.stream = loader->stream, .scope = &scope, .error = error}};
+  bench self = {.problem = problem,
+                .cuda = scope.cuda,
+                .trial = {.stream = loader->stream, .scope = &scope, .error = error}};
   xrt_status status = set_up(&scope, &self);
-  if (status == XRT_OK) status = race(&self, out_winner);
+  if (status == XRT_OK) status = find_fastest(&self, out_winner);
   /* After a failure, work on the buffers may still be queued. */
   if (status != XRT_OK) (void)scope.cuda->cuStreamSynchronize(loader->stream);
   xrt_scope_close(&scope);
