@@ -13,7 +13,7 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   return holds ? XRT_OK : xrt_fail(run->error, XRT_ABORTED, "assertion failed: %s", check->message);
 }
 
-xrt_status xrt_decode_assert_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
+xrt_status xrt_decode_assert_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
   static const xrt_thunk_kind kind = {.name = XRT_CUSTOM_CALL, .enqueue = enqueue};
   thunk->kind = &kind;
   thunk->traits |= XRT_THUNK_ORDERED;

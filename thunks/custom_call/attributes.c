@@ -148,7 +148,7 @@ xrt_status xrt_attributes_decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_ffi_
   return decode_dictionary(decoder, bytes, 0, out_attributes);
 }
 
-const void *xrt_attribute_find(const xrt_call *call, const char *name, xrt_ffi_attribute_kind kind) {
+const void *xrt_attribute_find(const xrt_custom_call *call, const char *name, xrt_ffi_attribute_kind kind) {
   const xrt_ffi_attributes *attributes = &call->attributes;
   for (int64_t i = 0; i < attributes->count; i++) {
     if (attributes->kinds[i] == kind && strcmp(attributes->names[i]->data, name) == 0) {
@@ -158,7 +158,7 @@ const void *xrt_attribute_find(const xrt_call *call, const char *name, xrt_ffi_a
   return NULL;
 }
 
-xrt_status xrt_attribute_integer(xrt_decoder *decoder, const xrt_call *call, const char *name,
+xrt_status xrt_attribute_integer(xrt_decoder *decoder, const xrt_custom_call *call, const char *name,
                                  int64_t *out_value) {
   const xrt_ffi_scalar *scalar = xrt_attribute_find(call, name, XRT_FFI_SCALAR);
   if (!scalar || scalar->type > XRT_TYPE_U64) {
@@ -171,14 +171,15 @@ xrt_status xrt_attribute_integer(xrt_decoder *decoder, const xrt_call *call, con
   return XRT_OK;
 }
 
-xrt_status xrt_attribute_flag(xrt_decoder *decoder, const xrt_call *call, const char *name, bool *out_value) {
+xrt_status xrt_attribute_flag(xrt_decoder *decoder, const xrt_custom_call *call, const char *name,
+                              bool *out_value) {
   int64_t value;
   XRT_TRY(xrt_attribute_integer(decoder, call, name, &value));
   *out_value = value != 0;
   return XRT_OK;
 }
 
-xrt_status xrt_attribute_text(xrt_decoder *decoder, const xrt_call *call, const char *name,
+xrt_status xrt_attribute_text(xrt_decoder *decoder, const xrt_custom_call *call, const char *name,
                               const char **out_text) {
   const xrt_ffi_span *text = xrt_attribute_find(call, name, XRT_FFI_STRING);
   if (!text) return xrt_malformed(decoder, "it has no text attribute \"%s\"", name);

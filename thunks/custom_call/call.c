@@ -13,7 +13,7 @@ static xrt_status decode_buffer(xrt_decoder *decoder, xrt_bytes bytes, xrt_acces
 }
 
 xrt_status xrt_call_decode_buffers(xrt_decoder *decoder, xrt_pb_list operands, xrt_pb_list results,
-                                   xrt_call *call) {
+                                   xrt_custom_call *call) {
   xrt_operand *buffers = XRT_NEW(decoder->arena, xrt_operand, operands.count + results.count);
   if (!buffers) return xrt_fail_memory(decoder->error);
   call->operands = buffers;
@@ -29,7 +29,7 @@ xrt_status xrt_call_decode_buffers(xrt_decoder *decoder, xrt_pb_list operands, x
   return XRT_OK;
 }
 
-xrt_status xrt_call_require_counts(xrt_decoder *decoder, const xrt_call *call, size_t operands,
+xrt_status xrt_call_require_counts(xrt_decoder *decoder, const xrt_custom_call *call, size_t operands,
                                    size_t results) {
   if (call->operand_count == operands && call->result_count == results) return XRT_OK;
   return xrt_malformed(decoder, "it has %zu operands and %zu results, where %s takes %zu and %zu",

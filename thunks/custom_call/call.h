@@ -1,6 +1,8 @@
 /* A decoded custom call, and what the targets that xrt has built in need to check one. */
 #pragma once
 
+#include <xrt.h>
+
 #include "runtime/thunk/decoder.h"
 #include "runtime/thunk/run.h"
 #include "thunks/custom_call/abi.h"
@@ -19,14 +21,15 @@ typedef struct {
   size_t operand_count, result_count;
   const xrt_operand *operands;
   const xrt_operand *results; /* They follow the operands. */
-} xrt_call;
+} xrt_custom_call;
+#define xrt_call xrt_custom_call /* Until thunks/sort and thunks/solver use the new name. */
 
 static inline void *xrt_call_pointer(const xrt_run *run, const xrt_operand *buffer) {
   return xrt_pointer(xrt_address(run, buffer->slice));
 }
 
 /* Sets the thunk's kind and data. The call lives as long as the program, and its uses are declared. */
-typedef xrt_status xrt_target_decoder(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call);
+typedef xrt_status xrt_target_decoder(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call);
 
 #define TARGET(name, decode) xrt_target_decoder xrt_decode_##decode;
 #define ALIAS(name, decode)
@@ -39,9 +42,9 @@ typedef xrt_status xrt_target_decoder(xrt_decoder *decoder, xrt_thunk *thunk, co
 
 /* Decodes lists of ShapedSliceProtos into a call's operands and results, and declares their uses. */
 xrt_status xrt_call_decode_buffers(xrt_decoder *decoder, xrt_pb_list operands, xrt_pb_list results,
-                                   xrt_call *call);
+                                   xrt_custom_call *call);
 
-xrt_status xrt_call_require_counts(xrt_decoder *decoder, const xrt_call *call, size_t operands,
+xrt_status xrt_call_require_counts(xrt_decoder *decoder, const xrt_custom_call *call, size_t operands,
                                    size_t results);
 /* Fails unless the buffer has this type and this many elements, and is aligned for them. */
 xrt_status xrt_call_require(xrt_decoder *decoder, const xrt_operand *buffer, xrt_type type, uint64_t elements,

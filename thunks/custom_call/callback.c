@@ -46,7 +46,7 @@ static xrt_handler find_printer(const xrt_decoder *decoder) {
   return xrt_registry_find(decoder->registry, XRT_HANDLER_PRINTER, xrt_bytes_of(""));
 }
 
-xrt_status xrt_decode_print_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
+xrt_status xrt_decode_print_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
   XRT_THUNK_DATA(decoder, thunk, host_call, host);
   XRT_TRY(xrt_attribute_text(decoder, call, "format", &host->format));
   host->handler = find_printer(decoder);
@@ -54,7 +54,7 @@ xrt_status xrt_decode_print_call(xrt_decoder *decoder, xrt_thunk *thunk, const x
   return xrt_staging_plan(decoder, call, &host->staging);
 }
 
-xrt_status xrt_decode_python_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
+xrt_status xrt_decode_python_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
   XRT_THUNK_DATA(decoder, thunk, host_call, host);
   int64_t index;
   XRT_TRY(xrt_attribute_integer(decoder, call, "index", &index));

@@ -33,7 +33,8 @@ static xrt_status unwrap(xrt_decoder *decoder, xrt_pb_list list) {
   return XRT_OK;
 }
 
-static xrt_status decode_call(xrt_decoder *decoder, const xla_CustomCallThunkProto *proto, xrt_call *call) {
+static xrt_status decode_call(xrt_decoder *decoder, const xla_CustomCallThunkProto *proto,
+                              xrt_custom_call *call) {
   call->target = xrt_arena_string(decoder->arena, proto->target_name);
   call->opaque = (xrt_bytes){(uint8_t *)xrt_arena_string(decoder->arena, proto->opaque), proto->opaque.size};
   if (!call->target || !call->opaque.data) return xrt_fail_memory(decoder->error);
@@ -44,7 +45,7 @@ static xrt_status decode_call(xrt_decoder *decoder, const xla_CustomCallThunkPro
   return xrt_attributes_decode(decoder, proto->attributes, &call->attributes);
 }
 
-static xrt_status decode_registered(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call,
+static xrt_status decode_registered(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call,
                                     const xrt_target *target) {
   bool is_typed = call->api_version == xla_CustomCallApiVersion_API_VERSION_TYPED_FFI;
   bool is_legacy = call->api_version >= xla_CustomCallApiVersion_API_VERSION_ORIGINAL &&
@@ -66,7 +67,7 @@ static xrt_status decode_registered(xrt_decoder *decoder, xrt_thunk *thunk, cons
 static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
   xla_CustomCallThunkProto proto = {0};
   XRT_TRY(XRT_DECODE(decoder, bytes, xla_CustomCallThunkProto, &proto));
-  xrt_call *call = XRT_NEW(decoder->arena, xrt_call, 1);
+  xrt_custom_call *call = XRT_NEW(decoder->arena, xrt_custom_call, 1);
   if (!call) return xrt_fail_memory(decoder->error);
   XRT_TRY(decode_call(decoder, &proto, call));
   thunk->detail = call->target;
@@ -85,6 +86,6 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
 const xrt_thunk_kind xrt_custom_call_thunk = {
     .name = XRT_CUSTOM_CALL, .decode = decode, .enqueue = xrt_enqueue_nothing};
 
-xrt_status xrt_decode_empty_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
+xrt_status xrt_decode_empty_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
   return XRT_OK;
 }

@@ -9,7 +9,7 @@ extern const xrt_builtin xrt_kernels_gamma, xrt_kernels_threefry;
 enum { THREADS = 256, MOST_BLOCKS = 4096 };
 
 typedef struct {
-  const xrt_call *call;
+  const xrt_custom_call *call;
   const xrt_builtin *module;
   const char *kernel;
   xrt_gamma_map gamma; /* Without addresses. */
@@ -19,7 +19,7 @@ typedef struct {
 static xrt_status decode(xrt_decoder *decoder, xrt_thunk *thunk, xrt_type type, elementwise_thunk settings) {
   XRT_THUNK_DATA(decoder, thunk, elementwise_thunk, data);
   *data = settings;
-  const xrt_call *call = settings.call;
+  const xrt_custom_call *call = settings.call;
   for (size_t i = 0; i < call->operand_count + call->result_count; i++) {
     XRT_TRY(
         xrt_call_require(decoder, &call->operands[i], type, call->results[0].shape.element_count, "buffer"));
@@ -41,7 +41,7 @@ static xrt_status launch(xrt_run *run, const xrt_thunk *thunk, uint64_t count, c
 }
 
 static xrt_status enqueue_threefry(xrt_run *run, const xrt_thunk *thunk) {
-  const xrt_call *call = ((const elementwise_thunk *)thunk->data)->call;
+  const xrt_custom_call *call = ((const elementwise_thunk *)thunk->data)->call;
   xrt_threefry_blocks blocks = {.count = call->results[0].shape.element_count};
   for (size_t i = 0; i < 2; i++) {
     blocks.keys[i] = xrt_address(run, call->operands[i].slice);
@@ -51,7 +51,7 @@ static xrt_status enqueue_threefry(xrt_run *run, const xrt_thunk *thunk) {
   return launch(run, thunk, blocks.count, &blocks, sizeof blocks);
 }
 
-xrt_status xrt_decode_threefry_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
+xrt_status xrt_decode_threefry_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
   static const xrt_thunk_kind kind = {.name = XRT_CUSTOM_CALL, .load = load, .enqueue = enqueue_threefry};
   thunk->kind = &kind;
   XRT_TRY(xrt_call_require_counts(decoder, call, 4, 2));
@@ -67,7 +67,7 @@ static xrt_status enqueue_gamma(xrt_run *run, const xrt_thunk *thunk) {
   return launch(run, thunk, map.count, &map, sizeof map);
 }
 
-static xrt_status decode_gamma(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call,
+static xrt_status decode_gamma(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call,
                                bool is_derivative) {
   static const xrt_thunk_kind kind = {.name = XRT_CUSTOM_CALL, .load = load, .enqueue = enqueue_gamma};
   static const xrt_type types[] = {[XRT_GAMMA_F16] = XRT_TYPE_F16,
@@ -87,10 +87,10 @@ static xrt_status decode_gamma(xrt_decoder *decoder, xrt_thunk *thunk, const xrt
                             xrt_type_name(shape->type));
 }
 
-xrt_status xrt_decode_log_gamma_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
+xrt_status xrt_decode_log_gamma_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
   return decode_gamma(decoder, thunk, call, false);
 }
 
-xrt_status xrt_decode_digamma_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
+xrt_status xrt_decode_digamma_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
   return decode_gamma(decoder, thunk, call, true);
 }

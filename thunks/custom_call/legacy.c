@@ -35,7 +35,7 @@ typedef void status_handler(CUstream stream, void **buffers, const char *opaque,
                             call_status *status);
 
 typedef struct {
-  const xrt_call *call;
+  const xrt_custom_call *call;
   xrt_function function;
 } legacy_thunk;
 
@@ -80,14 +80,14 @@ static void read_linked_status(xrt_function handler, call_status *status) {
 
 static xrt_status prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const void *loaded,
                           void **out_state) {
-  const xrt_call *call = ((const legacy_thunk *)thunk->data)->call;
+  const xrt_custom_call *call = ((const legacy_thunk *)thunk->data)->call;
   *out_state = XRT_NEW(&preparer->scope->arena, void *, call->operand_count + call->result_count);
   return *out_state ? XRT_OK : xrt_fail_memory(preparer->error);
 }
 
 static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   const legacy_thunk *legacy = thunk->data;
-  const xrt_call *call = legacy->call;
+  const xrt_custom_call *call = legacy->call;
   void **buffers = xrt_prepared(run, thunk);
   for (size_t i = 0; i < call->operand_count + call->result_count; i++) {
     buffers[i] = xrt_call_pointer(run, &call->operands[i]);
@@ -105,7 +105,7 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   return xrt_fail(run->error, XRT_ABORTED, "%.120s failed: %s", call->target, status.message);
 }
 
-xrt_status xrt_decode_legacy_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call,
+xrt_status xrt_decode_legacy_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call,
                                   const xrt_target *target) {
   static const xrt_thunk_kind kind = {.name = XRT_CUSTOM_CALL, .prepare = prepare, .enqueue = enqueue};
   thunk->kind = &kind;

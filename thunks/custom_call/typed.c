@@ -7,7 +7,7 @@
 enum { LOAD_TIMEOUT_MS = 60000 };
 
 typedef struct {
-  const xrt_call *call;
+  const xrt_custom_call *call;
   xrt_ffi_handler *stages[XRT_FFI_STAGE_COUNT];
   const xrt_state_type *types;
   size_t type_count;
@@ -32,7 +32,7 @@ static xrt_ffi_frame empty_frame(xrt_ffi_stage stage) {
 }
 
 static xrt_status create_site(xrt_scope *scope, const typed_thunk *typed, call_site *site, xrt_error *error) {
-  const xrt_call *call = typed->call;
+  const xrt_custom_call *call = typed->call;
   size_t count = call->operand_count + call->result_count;
   xrt_ffi_buffer **pointers = XRT_NEW(&scope->arena, xrt_ffi_buffer *, count);
   int *kinds = XRT_NEW(&scope->arena, int, count);
@@ -105,7 +105,7 @@ static xrt_status prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const 
 
 static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   call_site *site = xrt_prepared(run, thunk);
-  const xrt_call *call = site->typed->call;
+  const xrt_custom_call *call = site->typed->call;
   for (size_t i = 0; i < call->operand_count + call->result_count; i++) {
     site->buffers[i].data = xrt_call_pointer(run, &call->operands[i]);
   }
@@ -145,7 +145,7 @@ static xrt_status copy_types(xrt_decoder *decoder, typed_thunk *typed) {
   return XRT_OK;
 }
 
-xrt_status xrt_decode_typed_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call,
+xrt_status xrt_decode_typed_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call,
                                  const xrt_target *target) {
   static const xrt_thunk_kind kind = {
       .name = XRT_CUSTOM_CALL, .load = load, .prepare = prepare, .enqueue = enqueue};

@@ -60,7 +60,7 @@ static xrt_status find_computation(xrt_decoder *decoder, uint64_t id, const comp
 static xrt_status decode_start(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
   xla_HostExecuteStartThunkProto proto = {0};
   xla_HloModuleProto module = {0};
-  xrt_call call = {0};
+  xrt_custom_call call = {0};
   XRT_TRY(XRT_DECODE(decoder, bytes, xla_HostExecuteStartThunkProto, &proto));
   XRT_THUNK_DATA(decoder, thunk, computation, c);
   c->start = thunk;

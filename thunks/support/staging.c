@@ -12,7 +12,7 @@ static size_t array_offset(const xrt_staged_buffer *buffer) {
   return buffer->offset + (buffer->tensor.is_plain ? 0 : xrt_align_up(buffer->tensor.size, ARRAY_ALIGNMENT));
 }
 
-xrt_status xrt_staging_plan(xrt_decoder *decoder, const xrt_call *call, xrt_staging *plan) {
+xrt_status xrt_staging_plan(xrt_decoder *decoder, const xrt_custom_call *call, xrt_staging *plan) {
   plan->buffers = XRT_NEW(decoder->arena, xrt_staged_buffer, call->operand_count + call->result_count);
   if (!plan->buffers) return xrt_fail_memory(decoder->error);
   xrt_staged_buffer *buffer = plan->buffers;

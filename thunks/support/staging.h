@@ -23,7 +23,7 @@ typedef struct {
   void **data; /* Each array's. */
 } xrt_staged_arrays;
 
-xrt_status xrt_staging_plan(xrt_decoder *decoder, const xrt_call *call, xrt_staging *plan);
+xrt_status xrt_staging_plan(xrt_decoder *decoder, const xrt_custom_call *call, xrt_staging *plan);
 xrt_status xrt_staging_prepare(xrt_preparer *preparer, const xrt_staging *plan, xrt_staged_arrays *state);
 
 /* In this order. Wait for the device after fetching, which also lets the previous results leave. */
