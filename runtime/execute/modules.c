@@ -1,5 +1,7 @@
 #include "runtime/execute/modules.h"
 
+#include <stdio.h>
+
 #include "runtime/formats/cubin.h"
 
 /* XLA joins the PTX of separately compiled units into one text, which has to be loaded in those parts. */
@@ -18,6 +20,16 @@ static xrt_status fail_target(const xrt_modules *modules, const char *ptx_note) 
       device->compute_minor, ptx_note);
 }
 
+/* Unless it is set to be one GPU, the emulator also takes code for later ones. An empty module shows that. */
+static bool emulator_takes(const xrt_scope *scope, const char *target) {
+  if (scope->device->info.backend != XRT_BACKEND_EMULATOR) return false;
+  char ptx[80];
+  (void)snprintf(ptx, sizeof ptx, ".version 8.8\n.target %s\n.address_size 64\n", target);
+  CUmodule module;
+  return scope->cuda->cuModuleLoadDataEx(&module, ptx, 0, NULL, NULL) == CUDA_SUCCESS &&
+         scope->cuda->cuModuleUnload(module) == CUDA_SUCCESS;
+}
+
 xrt_status xrt_modules_open(xrt_modules *modules, xrt_executable *executable, xrt_arena *arena,
                             xrt_error *error) {
   const xrt_program *program = executable->program;
@@ -30,7 +42,9 @@ xrt_status xrt_modules_open(xrt_modules *modules, xrt_executable *executable, xr
                            XRT_NEW(arena, xrt_loaded_module, program->module_count)};
   if (!modules->loaded) return xrt_fail_memory(error);
   bool ptx_fits = program->target_scope == XRT_TARGET_PORTABLE && present >= built;
-  return modules->cubins_fit || ptx_fits ? XRT_OK : fail_target(modules, "");
+  if (modules->cubins_fit || ptx_fits) return XRT_OK;
+  modules->cubins_fit = emulator_takes(&executable->scope, program->info.target);
+  return modules->cubins_fit ? XRT_OK : fail_target(modules, "");
 }
 
 static xrt_status add_part(xrt_modules *modules, xrt_loaded_module *loaded, xrt_bytes image, bool is_ptx) {
