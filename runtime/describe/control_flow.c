@@ -7,7 +7,7 @@
 #include "runtime/ir/program.h"
 
 /* Stand in for whatever the module lacks. */
-static const xrt_value no_value;
+static const xrt_hlo_value no_value;
 static const xrt_value_block no_computation;
 
 typedef struct {
@@ -19,35 +19,35 @@ typedef struct {
 
 static void add_sequence(walk *at, const xrt_sequence *sequence, xrt_pb_list *contexts);
 
-static const xrt_value *value_of(const walk *at, const xrt_thunk *thunk) {
-  const xrt_value *value = xrt_values_find(&at->values, thunk->annotation);
+static const xrt_hlo_value *value_of(const walk *at, const xrt_thunk *thunk) {
+  const xrt_hlo_value *value = xrt_values_find(&at->values, thunk->annotation);
   return value ? value : &no_value;
 }
 
-static const xrt_value *operand(const xrt_value *value, size_t index) {
+static const xrt_hlo_value *operand(const xrt_hlo_value *value, size_t index) {
   return index < value->operand_count ? value->operands[index] : NULL;
 }
 
-static const xrt_value_block *called(const xrt_value *value, size_t index) {
+static const xrt_value_block *called(const xrt_hlo_value *value, size_t index) {
   return index < value->called_count && value->called[index] ? value->called[index] : &no_computation;
 }
 
-static xrt_bytes name_of(const walk *at, const xrt_value *value) {
+static xrt_bytes name_of(const walk *at, const xrt_hlo_value *value) {
   return value ? xrt_writer_string(at->writer, "%.*s", XRT_BYTES_ARGS(value->name)) : (xrt_bytes){0};
 }
 
-static xrt_pb_list names_of(const walk *at, const xrt_value *const *values, size_t count) {
+static xrt_pb_list names_of(const walk *at, const xrt_hlo_value *const *values, size_t count) {
   xrt_pb_list names = {0};
   for (size_t i = 0; i < count; i++) xrt_writer_add(at->writer, &names, name_of(at, values[i]));
   return names;
 }
 
-static xrt_pb_list entering(const walk *at, const xrt_value *argument) {
+static xrt_pb_list entering(const walk *at, const xrt_hlo_value *argument) {
   if (argument && argument->is_tuple) return names_of(at, argument->operands, argument->operand_count);
   return names_of(at, &argument, argument != NULL);
 }
 
-static xrt_pb_list leaving(const walk *at, const xrt_value *result) {
+static xrt_pb_list leaving(const walk *at, const xrt_hlo_value *result) {
   if (result->element_count) return names_of(at, result->elements, result->element_count);
   return names_of(at, &result, result != &no_value);
 }
@@ -64,7 +64,7 @@ static void write_predicate(const walk *at, xrt_bytes name) {
   write_names(at, "predicate", (xrt_pb_list){&name, name.size > 0});
 }
 
-static void add_external(const walk *at, const xrt_value *outside, const xrt_value *inside,
+static void add_external(const walk *at, const xrt_hlo_value *outside, const xrt_hlo_value *inside,
                          tensorflow_ValuesDef *values) {
   tensorflow_ExternalValue entry = {name_of(at, outside), name_of(at, inside)};
   if (outside)
@@ -73,11 +73,11 @@ static void add_external(const walk *at, const xrt_value *outside, const xrt_val
 }
 
 /* Lists the computation's values, and maps what enters it to the names that it has inside. */
-static void add_values(const walk *at, const xrt_value_block *computation, const xrt_value *argument,
+static void add_values(const walk *at, const xrt_value_block *computation, const xrt_hlo_value *argument,
                        tensorflow_ValuesDef *values) {
   for (size_t i = 0; i < computation->count; i++)
     xrt_writer_add(at->writer, &values->values, name_of(at, &computation->values[i]));
-  const xrt_value *parameter = computation->parameter;
+  const xrt_hlo_value *parameter = computation->parameter;
   if (!argument || !parameter) return;
   if (!argument->is_tuple) add_external(at, argument, parameter, values);
   for (size_t i = 0; argument->is_tuple && i < parameter->element_count; i++) {
@@ -88,7 +88,7 @@ static void add_values(const walk *at, const xrt_value_block *computation, const
 
 static xrt_bytes describe_loop(walk *at, const xrt_thunk *thunk) {
   xrt_writer *writer = at->writer;
-  const xrt_value *value = value_of(at, thunk);
+  const xrt_hlo_value *value = value_of(at, thunk);
   const xrt_value_block *body = called(value, 0), *condition = called(value, 1);
   tensorflow_WhileContextDef loop = {.context_name = xrt_writer_string(writer, "%s", thunk->annotation),
                                      .parallel_iterations = 1,
@@ -126,7 +126,7 @@ static xrt_bytes encode_branch(xrt_writer *writer, const tensorflow_CondContextD
 }
 
 static xrt_bytes describe_branch(walk *at, const xrt_thunk *thunk, size_t index) {
-  const xrt_value *value = value_of(at, thunk);
+  const xrt_hlo_value *value = value_of(at, thunk);
   /* A conditional's one use is its selector. */
   bool is_boolean = thunk->use_count && thunk->uses->slice.type == XRT_TYPE_PRED;
   tensorflow_CondContextDef branch = {
@@ -148,7 +148,7 @@ static xrt_bytes describe_branch(walk *at, const xrt_thunk *thunk, size_t index)
 }
 
 static void add_branches(walk *at, const xrt_thunk *thunk, xrt_pb_list *contexts) {
-  const xrt_value *value = value_of(at, thunk);
+  const xrt_hlo_value *value = value_of(at, thunk);
   xrt_write_line(at->writer, "%*sconditional %s (thunk %u): %s", at->indent, "", thunk->annotation,
                  thunk->index, thunk->detail ? thunk->detail : "");
   at->indent += 2;

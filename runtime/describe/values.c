@@ -17,9 +17,9 @@ static xrt_status add_id(const reader *at, xrt_map *map, int64_t id, size_t plac
   return xrt_map_intern_copy(map, at->arena, XRT_KEY(id), &place) ? XRT_OK : xrt_fail_memory(at->error);
 }
 
-static xrt_status link_value(const reader *at, const xla_HloInstructionProto *proto, xrt_value *siblings,
-                             xrt_value *value) {
-  value->operands = XRT_NEW(at->arena, const xrt_value *, proto->operand_ids.count);
+static xrt_status link_value(const reader *at, const xla_HloInstructionProto *proto, xrt_hlo_value *siblings,
+                             xrt_hlo_value *value) {
+  value->operands = XRT_NEW(at->arena, const xrt_hlo_value *, proto->operand_ids.count);
   value->called = XRT_NEW(at->arena, const xrt_value_block *, proto->called_computation_ids.count);
   if (!value->operands || !value->called) return xrt_fail_memory(at->error);
   size_t place = 0;
@@ -31,7 +31,7 @@ static xrt_status link_value(const reader *at, const xla_HloInstructionProto *pr
     value->operands[value->operand_count++] = &siblings[place];
   }
   if (value->operand_count == 1 && xrt_bytes_are(proto->opcode, "get-tuple-element")) {
-    const xrt_value **element =
+    const xrt_hlo_value **element =
         XRT_APPEND(at->arena, siblings[place].elements, siblings[place].element_count);
     if (!element) return xrt_fail_memory(at->error);
     *element = value;
@@ -47,13 +47,14 @@ static xrt_status link_value(const reader *at, const xla_HloInstructionProto *pr
 static xrt_status read_value(reader *at, xrt_bytes bytes, int64_t root_id, xrt_value_block *computation) {
   xla_HloInstructionProto proto = {0};
   XRT_TRY(XRT_PB_DECODE(at->arena, bytes, xla_HloInstructionProto, &proto, at->error));
-  xrt_value *value = &computation->values[computation->count];
-  *value = (xrt_value){proto.name, xrt_bytes_are(proto.opcode, "tuple"), .tuple_index = proto.tuple_index};
+  xrt_hlo_value *value = &computation->values[computation->count];
+  *value =
+      (xrt_hlo_value){proto.name, xrt_bytes_are(proto.opcode, "tuple"), .tuple_index = proto.tuple_index};
   XRT_TRY(link_value(at, &proto, computation->values, value));
   if (proto.id == root_id) computation->root = value;
   if (xrt_bytes_are(proto.opcode, "parameter")) computation->parameter = value;
   size_t place = at->values->count;
-  const xrt_value **added = XRT_APPEND(at->arena, at->values->all, at->values->count);
+  const xrt_hlo_value **added = XRT_APPEND(at->arena, at->values->all, at->values->count);
   if (!added || !xrt_map_intern(&at->values->places, at->arena, proto.name, &place))
     return xrt_fail_memory(at->error);
   *added = value;
@@ -65,7 +66,7 @@ static xrt_status read_computation(reader *at, xrt_bytes bytes, size_t place) {
   XRT_TRY(XRT_PB_DECODE(at->arena, bytes, xla_HloComputationProto, &proto, at->error));
   if (proto.is_fusion_computation) return XRT_OK;
   xrt_value_block *computation = &at->computations[place];
-  computation->values = XRT_NEW(at->arena, xrt_value, proto.instructions.count);
+  computation->values = XRT_NEW(at->arena, xrt_hlo_value, proto.instructions.count);
   if (!computation->values) return xrt_fail_memory(at->error);
   at->value_places = (xrt_map){0};
   for (size_t i = 0; i < proto.instructions.count; i++) {
@@ -87,7 +88,7 @@ xrt_status xrt_values_read(const xrt_program *program, xrt_arena *arena, xrt_val
   return XRT_OK;
 }
 
-const xrt_value *xrt_values_find(const xrt_values *values, const char *name) {
+const xrt_hlo_value *xrt_values_find(const xrt_values *values, const char *name) {
   size_t place;
   return xrt_map_find(&values->places, xrt_bytes_of(name), &place) ? values->all[place] : NULL;
 }

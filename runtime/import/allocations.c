@@ -1,19 +1,7 @@
-/* The table of allocations, and where the temporaries among them lie. */
+/* The table of allocations. */
 #include "runtime/import/decoding.h"
 
 enum { PINNED_COLOR = 5 };
-
-xrt_status xrt_add_allocation(xrt_decoding *decoding, xrt_allocation allocation, uint32_t *out_index) {
-  xrt_program *program = decoding->program;
-  if (program->allocation_count == XRT_MAX_COUNT) {
-    return xrt_malformed(&decoding->decoder, "the program passes the limit of %d allocations", XRT_MAX_COUNT);
-  }
-  *out_index = (uint32_t)program->allocation_count;
-  xrt_allocation *added = XRT_APPEND(&program->arena, program->allocations, program->allocation_count);
-  if (!added) return xrt_fail_memory(decoding->decoder.error);
-  *added = allocation;
-  return XRT_OK;
-}
 
 /* Inputs and outputs start as temporaries, until the signature claims them. Tuple tables stay so. */
 static xrt_status read_allocation(xrt_decoding *decoding, xrt_bytes bytes, size_t position) {
@@ -47,26 +35,5 @@ xrt_status xrt_read_allocations(xrt_decoding *decoding) {
   XRT_TRY(xrt_add_allocation(decoding, (xrt_allocation){.alignment = XRT_FULL_ALIGNMENT}, &null));
   for (size_t i = 0; i < list.count; i++) XRT_TRY(read_allocation(decoding, list.items[i], i));
   decoding->xla_allocation_count = list.count;
-  return XRT_OK;
-}
-
-xrt_status xrt_place_temporaries(xrt_decoding *decoding) {
-  xrt_program *program = decoding->program;
-  uint64_t ends[] = {[XRT_MEMORY_DEVICE] = 0, [XRT_MEMORY_PINNED_HOST] = 0};
-  for (size_t i = 0; i < program->allocation_count; i++) {
-    xrt_allocation *allocation = &program->allocations[i];
-    if (allocation->kind != XRT_ALLOCATION_TEMPORARY) continue;
-    if (!allocation->is_used || !allocation->size) {
-      allocation->kind = XRT_ALLOCATION_NULL;
-      continue;
-    }
-    allocation->offset = ends[allocation->memory];
-    ends[allocation->memory] += xrt_align_up(allocation->size, XRT_FULL_ALIGNMENT);
-    if (ends[allocation->memory] > XRT_MAX_BYTES) {
-      return xrt_malformed(&decoding->decoder, "the temporaries add up to an impossible size");
-    }
-  }
-  program->info.temporary_bytes = ends[XRT_MEMORY_DEVICE];
-  program->pinned_bytes = ends[XRT_MEMORY_PINNED_HOST];
   return XRT_OK;
 }

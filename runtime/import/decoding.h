@@ -6,8 +6,6 @@
 #include "runtime/ir/program.h"
 #include "runtime/thunk/decoder.h"
 
-enum { XRT_MAX_THUNK_DEPTH = 64, XRT_MAX_COUNT = 1 << 22 };
-
 /* The thunk being decoded. */
 typedef struct xrt_frame {
   xrt_thunk *thunk;
@@ -24,7 +22,6 @@ typedef struct {
   bool may_have_old_cases;
   size_t xla_allocation_count;
   xrt_frame *frame;
-  int64_t entry_root_id; /* Known once the entry computation has been visited. */
   size_t hlo_searches;
   xrt_map calls_allowing_tf32;
   bool has_read_precisions;
@@ -52,13 +49,15 @@ xrt_status xrt_read_allocations(xrt_decoding *decoding);
 xrt_status xrt_read_signature(xrt_decoding *decoding);
 xrt_status xrt_read_own_module(xrt_decoding *decoding);
 xrt_status xrt_read_thunks(xrt_decoding *decoding);
+xrt_status xrt_refine_operands(xrt_decoding *decoding);
+xrt_status xrt_check_products(xrt_decoding *decoding);
 xrt_status xrt_read_constants(xrt_decoding *decoding);
 xrt_status xrt_protect_inputs(xrt_decoding *decoding);
 xrt_status xrt_add_transfers(xrt_decoding *decoding);
-xrt_status xrt_place_temporaries(xrt_decoding *decoding);
-xrt_status xrt_describe_thunks(xrt_decoding *decoding);
 xrt_status xrt_report_missing(xrt_decoding *decoding);
+xrt_status xrt_shardings_decode(xrt_program *program, xrt_error *error);
 
-xrt_status xrt_add_allocation(xrt_decoding *decoding, xrt_allocation allocation, uint32_t *out_index);
-/* A new thunk with its index and its entry in thunk_infos. */
-xrt_status xrt_add_thunk(xrt_decoding *decoding, xrt_thunk **out_thunk);
+static inline xrt_status xrt_add_allocation(xrt_decoding *decoding, xrt_allocation allocation,
+                                            uint32_t *out_index) {
+  return xrt_program_add_allocation(decoding->program, allocation, out_index, decoding->decoder.error);
+}

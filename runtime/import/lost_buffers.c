@@ -59,11 +59,12 @@ static xrt_status find_output(xrt_decoding *decoding, xrt_bytes name, int64_t *o
   if (step.is_found) XRT_TRY(find(decoding, "recv-done", (search){BY_OPERAND, .id = step.own_id}, &step));
   if (step.is_found)
     XRT_TRY(find(decoding, "get-tuple-element", (search){BY_OPERAND, .id = step.own_id}, &step));
-  if (step.is_found && step.own_id != decoding->entry_root_id) {
+  if (step.is_found && step.own_id != decoding->program->source.entry->root_id) {
     XRT_TRY(find(decoding, "tuple", (search){BY_OPERAND, .id = step.own_id}, &step));
     step.is_found &= step.operand_count == info->output_count;
   }
-  if (step.is_found && step.own_id == decoding->entry_root_id && (size_t)step.position < info->output_count) {
+  if (step.is_found && step.own_id == decoding->program->source.entry->root_id &&
+      (size_t)step.position < info->output_count) {
     *out_tensor = (int64_t)info->input_count + step.position;
   }
   return XRT_OK;

@@ -1,11 +1,10 @@
-#include "runtime/ir/shardings.h"
-
+/* A program's devices, and the sharding of each input and output. */
 #include "proto/hlo.pb.h"
 #include "runtime/base/map.h"
 #include "runtime/formats/message.h"
 #include "runtime/formats/shape.h"
+#include "runtime/import/decoding.h"
 #include "runtime/import/tiling.h"
-#include "runtime/ir/program.h"
 
 typedef struct {
   xrt_arena *arena;

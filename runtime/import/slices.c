@@ -45,6 +45,7 @@ xrt_status xrt_decode_unused_slice(xrt_decoder *decoder, xrt_bytes bytes, xrt_sl
 
 xrt_status xrt_decode_use(xrt_decoder *decoder, xrt_slice slice, xrt_access access) {
   if (!slice.size) return XRT_OK;
+  xrt_slice decoded = slice;
   for (;;) {
     xrt_allocation *allocation = allocation_of(decoder, slice);
     if (allocation->kind == XRT_ALLOCATION_NULL) {
@@ -58,7 +59,11 @@ xrt_status xrt_decode_use(xrt_decoder *decoder, xrt_slice slice, xrt_access acce
   xrt_thunk *thunk = xrt_decoding_of(decoder)->frame->thunk;
   xrt_use *use = XRT_APPEND(decoder->arena, thunk->uses, thunk->use_count);
   if (!use) return xrt_fail_memory(decoder->error);
-  *use = (xrt_use){slice, access};
+  *use = (xrt_use){.slice = slice,
+                   .access = access,
+                   .alignment = xrt_decode_alignment_of(decoder, decoded),
+                   .traffic = decoded.size,
+                   .decoded = decoded};
   return XRT_OK;
 }
 
@@ -69,9 +74,7 @@ xrt_status xrt_decode_workspace(xrt_decoder *decoder, xrt_slice slice) {
   /* A window of a larger buffer is used as all of that. */
   if (allocation_of(decoder, slice)->kind == XRT_ALLOCATION_VIEW) return XRT_OK;
   for (size_t i = 0; i < thunk->use_count; i++) {
-    xrt_slice used = thunk->uses[i].slice;
-    thunk->uses[i].is_workspace |=
-        used.allocation == slice.allocation && used.offset == slice.offset && used.size == slice.size;
+    thunk->uses[i].is_workspace |= xrt_slices_equal(thunk->uses[i].slice, slice);
   }
   return XRT_OK;
 }
@@ -83,10 +86,7 @@ bool xrt_decode_is_used_since(const xrt_decoder *decoder, const xrt_thunk *earli
   for (size_t i = earlier->index + 1; i < program->thunk_count; i++) {
     for (size_t j = 0; j < program->thunks[i]->use_count; j++) {
       xrt_slice used = program->thunks[i]->uses[j].slice;
-      if (used.allocation == slice.allocation && used.offset < slice.offset + slice.size &&
-          slice.offset < used.offset + used.size) {
-        return true;
-      }
+      if (xrt_slices_overlap(used, slice)) return true;
     }
   }
   return false;
@@ -119,22 +119,25 @@ xrt_status xrt_decode_require(xrt_decoder *decoder, xrt_slice slice, uint64_t si
                        (unsigned long long)slice.size);
 }
 
-xrt_slice xrt_decode_rest_of(const xrt_decoder *decoder, xrt_slice slice) {
-  slice.size = allocation_of(decoder, slice)->size - slice.offset;
-  return slice;
-}
-
 xrt_memory xrt_decode_memory_of(const xrt_decoder *decoder, xrt_slice slice) {
   return allocation_of(decoder, slice)->memory;
 }
 
 uint32_t xrt_decode_alignment_of(const xrt_decoder *decoder, xrt_slice slice) {
-  uint64_t bits = allocation_of(decoder, slice)->alignment | slice.offset;
-  return (uint32_t)(bits & -bits);
+  return xrt_program_alignment_of(xrt_decoding_of(decoder)->program, slice);
+}
+
+static const xrt_thunk *enclosing_loop(const xrt_decoder *decoder, uint32_t reach) {
+  const xrt_thunk *thunk = xrt_decoding_of(decoder)->frame->thunk;
+  while (thunk && reach) {
+    thunk = xrt_decode_enclosing(decoder, thunk);
+    reach -= thunk && thunk->traits & XRT_THUNK_LOOP;
+  }
+  return thunk;
 }
 
 xrt_status xrt_decode_view(xrt_decoder *decoder, xrt_slice whole, uint64_t size, uint64_t offset_bits,
-                           xrt_slice *out_view) {
+                           const xrt_view_motion *motion, xrt_slice *out_view) {
   XRT_TRY(xrt_decode_require(decoder, whole, size, "a window"));
   xrt_slice anywhere = whole;
   anywhere.offset |= offset_bits;
@@ -144,6 +147,8 @@ xrt_status xrt_decode_view(xrt_decoder *decoder, xrt_slice whole, uint64_t size,
       .alignment = xrt_decode_alignment_of(decoder, anywhere),
       .size = size,
       .whole = whole,
+      .motion = motion,
+      .loop = motion ? enclosing_loop(decoder, motion->reach) : NULL,
   };
   *out_view = (xrt_slice){.size = size, .type = whole.type};
   return xrt_add_allocation(xrt_decoding_of(decoder), view, &out_view->allocation);

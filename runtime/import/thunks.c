@@ -93,6 +93,8 @@ static xrt_status read_info(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *th
   const char *annotation = xrt_arena_string(decoder->arena, info.profile_annotation);
   if (!annotation) return xrt_fail_memory(decoder->error);
   thunk->annotation = annotation;
+  thunk->instruction =
+      xrt_source_find_instruction(&xrt_decoding_of(decoder)->program->source, info.profile_annotation);
   return report_unknown_field(decoder, unknown, "xla_ThunkInfoProto");
 }
 
@@ -119,21 +121,11 @@ static xrt_status read_thunk(xrt_decoding *decoding, xrt_bytes bytes, xrt_thunk 
   return xrt_decode_lane(decoder, XRT_POOL_LEGACY, (uint64_t)thunk->stream_id, &thunk->lane);
 }
 
-xrt_status xrt_add_thunk(xrt_decoding *decoding, xrt_thunk **out_thunk) {
-  xrt_program *program = decoding->program;
-  size_t index = program->thunk_count, info_count = index;
-  if (index == XRT_MAX_COUNT) {
-    return xrt_malformed(&decoding->decoder, "the program passes the limit of %d thunks", XRT_MAX_COUNT);
-  }
-  xrt_thunk *thunk = XRT_NEW(&program->arena, xrt_thunk, 1);
-  if (!thunk || !XRT_APPEND(&program->arena, program->thunk_infos, info_count) ||
-      !XRT_APPEND(&program->arena, program->thunks, program->thunk_count)) {
-    return xrt_fail_memory(decoding->decoder.error);
-  }
-  *thunk = (xrt_thunk){.kind = &unknown_kind, .index = (uint32_t)index, .annotation = ""};
-  program->thunk_infos[index].parent = -1;
-  *out_thunk = program->thunks[index] = thunk;
-  return XRT_OK;
+static xrt_status add_thunk(xrt_decoding *decoding, xrt_thunk **out_thunk) {
+  *out_thunk = XRT_NEW(decoding->decoder.arena, xrt_thunk, 1);
+  if (!*out_thunk) return xrt_fail_memory(decoding->decoder.error);
+  **out_thunk = (xrt_thunk){.kind = &unknown_kind, .annotation = ""};
+  return xrt_program_add_thunk(decoding->program, *out_thunk, decoding->decoder.error);
 }
 
 /* What is unsupported joins the list of missing things. So does damage in a thunk that is on that list
@@ -154,12 +146,11 @@ static xrt_status read_list(xrt_decoding *decoding, xrt_pb_list thunks, const xr
                             xrt_sequence *sequence) {
   xrt_program *program = decoding->program;
   const xrt_frame *outer = decoding->frame;
-  *sequence =
-      (xrt_sequence){XRT_NEW(&program->arena, xrt_thunk *, thunks.count), 0, program->sequence_count++};
+  *sequence = (xrt_sequence){XRT_NEW(&program->arena, xrt_thunk *, thunks.count)};
   if (!sequence->thunks) return xrt_fail_memory(decoding->decoder.error);
   for (size_t i = 0; i < thunks.count; i++) {
     xrt_frame frame = {.table = table, .depth = outer ? outer->depth + 1 : 1};
-    XRT_TRY(xrt_add_thunk(decoding, &frame.thunk));
+    XRT_TRY(add_thunk(decoding, &frame.thunk));
     sequence->thunks[sequence->count++] = frame.thunk;
     if (outer) {
       program->thunk_infos[frame.thunk->index].parent = outer->thunk->index;
@@ -203,10 +194,4 @@ xrt_status xrt_read_thunks(xrt_decoding *decoding) {
   xrt_pb_list roots =
       proto->thunk.data && !proto->thunks.count ? (xrt_pb_list){&proto->thunk, 1} : proto->thunks;
   return read_list(decoding, roots, NULL, &decoding->program->root);
-}
-
-void xrt_thunk_blame(const xrt_thunk *thunk, xrt_error *error) {
-  if (strncmp(error->message, "thunk ", strlen("thunk ")) == 0) return;
-  xrt_error_prefix(error, "thunk %u (%s%s%.120s)", thunk->index, thunk->kind->name,
-                   *thunk->annotation ? " " : "", thunk->annotation);
 }

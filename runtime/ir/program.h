@@ -1,13 +1,17 @@
-/* A decoded and validated executable. It never changes after loading. */
+/* A decoded and validated executable, as it was read or as the passes rewrote it. It never changes after
+ * loading. */
 #pragma once
 
 #include "runtime/base/arena.h"
 #include "runtime/base/references.h"
-#include "runtime/ir/shardings.h"
-#include "runtime/ir/thunk.h"
-#include "runtime/plan/plan.h"
+#include "runtime/ir/schedule.h"
+#include "runtime/ir/source.h"
 
 enum { XRT_INPUT_ALIGNMENT = 16, XRT_FULL_ALIGNMENT = 256 };
+enum { XRT_MAX_THUNK_DEPTH = 64, XRT_MAX_COUNT = 1 << 22 };
+
+/* How far past the end of an operand the idle threads of a kernel may read. */
+enum { XRT_OVERREAD_MARGIN = 4096 };
 
 typedef enum {
   XRT_ALLOCATION_NULL,
@@ -24,10 +28,14 @@ typedef struct {
   xrt_memory memory;
   uint32_t alignment;
   bool is_used, is_written;
+  bool may_be_overread; /* By up to XRT_OVERREAD_MARGIN. */
   uint64_t size;
   uint32_t tensor; /* Of an input or output: its place in `tensors`. */
   uint64_t offset; /* Of a temporary: in the context's scratch or pinned block. */
-  xrt_slice whole; /* Of a view. */
+  /* Of a view: the buffer that it lies in and, unless the host places it, how it moves with which loop. */
+  xrt_slice whole;
+  const xrt_view_motion *motion;
+  const xrt_thunk *loop;
 } xrt_allocation;
 
 typedef struct {
@@ -43,6 +51,12 @@ typedef struct {
 
 typedef enum { XRT_TARGET_PORTABLE, XRT_TARGET_FAMILY, XRT_TARGET_EXACT } xrt_target_scope;
 
+/* The program's devices, and the sharding of each input and output. */
+typedef struct {
+  xrt_placement placement;
+  xrt_sharding *inputs, *outputs;
+} xrt_shardings;
+
 struct xrt_program {
   xrt_references references;
   xrt_arena arena;
@@ -50,6 +64,7 @@ struct xrt_program {
   xrt_program_info info;
   xrt_target_scope target_scope;
   xrt_bytes hlo_module_with_config; /* Still encoded, and perhaps empty. */
+  xrt_source source;
 
   /* The inputs and then the outputs, which is also the order of a request's buffers. */
   xrt_tensor_info *tensors;
@@ -68,8 +83,9 @@ struct xrt_program {
   size_t module_count;
 
   xrt_sequence root;
-  xrt_thunk **thunks; /* By index. The file's come first, then the copies that the signature needs. */
+  xrt_thunk **thunks; /* As read, by id. The file's come first, then the copies and fills that xrt adds. */
   size_t thunk_count;
+  size_t position_count; /* Of the thunks under `root`. */
   xrt_thunk_info *thunk_infos;
   uint32_t sequence_count, lane_count, event_count;
   unsigned traits;                  /* Of any thunk. */
@@ -77,3 +93,22 @@ struct xrt_program {
   const xrt_thunk *needs_predicate; /* The first with XRT_THUNK_PREDICATED. */
   xrt_plan plan;                    /* For a driver with conditional nodes. */
 };
+
+xrt_status xrt_program_add_allocation(xrt_program *program, xrt_allocation allocation, uint32_t *out_index,
+                                      xrt_error *error);
+/* Gives a thunk the next id and an entry in thunk_infos. */
+xrt_status xrt_program_add_thunk(xrt_program *program, xrt_thunk *thunk, xrt_error *error);
+
+/* The largest power of two, up to 256, that the slice's address is always a multiple of. */
+static inline uint32_t xrt_program_alignment_of(const xrt_program *program, xrt_slice slice) {
+  uint64_t bits = program->allocations[slice.allocation].alignment | slice.offset;
+  return (uint32_t)(bits & -bits);
+}
+
+/* These derive the rest of a program from its thunks, once those are final: first their positions and what
+ * they need of the host, and then which allocations they use and where the temporaries lie. */
+void xrt_program_number_thunks(xrt_program *program);
+xrt_status xrt_program_place_allocations(xrt_program *program, xrt_error *error);
+
+/* Plans a loaded program again. */
+xrt_status xrt_plan_and_describe(xrt_program *program, xrt_error *error);

@@ -27,11 +27,27 @@ typedef struct {
 /* A write may also read. */
 typedef enum { XRT_READ, XRT_WRITE } xrt_access;
 
+/* A row in a thunk's table of operands. A kind keeps the slices that it decoded, and those are its keys into
+ * the table, so a pass moves an operand without knowing the kind. */
 typedef struct {
-  xrt_slice slice;
+  xrt_slice slice; /* Where it is. For a slice of a view, the whole buffer in which the view moves. */
   xrt_access access;
-  bool is_workspace; /* What the thunk leaves there means nothing. */
+  bool is_workspace;   /* What the thunk leaves there means nothing. */
+  bool is_overwritten; /* The thunk writes all of it, and reads none of it. */
+  bool is_overread;    /* Idle threads may read past its end, and ignore what they find. */
+  uint32_t alignment;  /* What the thunk may assume of its address. */
+  uint64_t traffic;    /* How many of its bytes the thunk reads or writes. */
+  xrt_slice decoded;
 } xrt_use;
+
+/* The passes leave a thunk with more operands as it is, since they compare each pair. */
+enum { XRT_MAX_ANALYZED_USES = 256 };
+
+/* How a view's offset follows the iterations of a loop. */
+typedef struct xrt_view_motion {
+  uint32_t reach; /* 1 for the innermost loop around the thunk that places the view, 2 for the next. */
+  uint64_t (*offset_at)(const struct xrt_view_motion *motion, uint64_t iteration);
+} xrt_view_motion;
 
 typedef struct {
   xrt_thunk **thunks;
@@ -61,6 +77,18 @@ typedef enum {
   /* Every rank must launch it from the same capture, though their buffers move at different times. So a
    * context captures it once, or keeps it out of graphs if it uses an input or an output. */
   XRT_THUNK_CAPTURED_ONCE = 1 << 9,
+  /* Its results depend on its operands alone, and it has no other effect. It writes every byte of each
+   * XRT_WRITE operand, and reads none unless that is also declared with XRT_READ. */
+  XRT_THUNK_PURE = 1 << 10,
+  /* Runs code that may leave its results partly unwritten. Results that overlap no other operand are cleared
+   * before it. */
+  XRT_THUNK_PARTIAL = 1 << 11,
+  /* Only copies its first operand to its second, which has the same size. */
+  XRT_THUNK_COPY = 1 << 12,
+  /* Only places views for its children. With no children, it copies its first operand to its second. */
+  XRT_THUNK_SLICING = 1 << 13,
+  /* A compiled kernel, whose operands are its arguments in order. Its HLO instruction says what it does. */
+  XRT_THUNK_KERNEL = 1 << 14,
 } xrt_thunk_trait;
 
 typedef struct {
@@ -77,11 +105,15 @@ typedef struct {
 struct xrt_thunk {
   /* Set by the runtime. Decoding may replace the kind and add traits. */
   const xrt_thunk_kind *kind;
-  uint32_t index; /* In program order, before its children. */
-  uint32_t lane;  /* The side stream that it moves to; 0 to stay. */
+  /* Its id: its number in the program as read. The passes keep it, so the copies of a thunk in an unrolled
+   * loop have one id, and share their loaded and prepared state as the loop's iterations do. */
+  uint32_t index;
+  uint32_t position; /* Its place in the order of its own program, before its children. */
+  uint32_t lane;     /* The side stream that it moves to; 0 to stay. */
   unsigned traits;
   int64_t id, stream_id;
   const char *annotation;
+  struct xrt_source_instruction *instruction; /* The one that the annotation names, or NULL. */
   xrt_use *uses;
   size_t use_count;
   xrt_sequence *children;
@@ -96,7 +128,40 @@ struct xrt_thunk {
   const char *host_reason;  /* Waits for the device or the application. */
   const char *graph_reason; /* Cannot be in a graph. */
   const char *body_reason;  /* Cannot be in the body of a conditional node. */
+  /* What an XRT_THUNK_SLICING thunk copies in and out each time, in a loop on the device. */
+  uint32_t staging_copies;
+  uint64_t staging_bytes;
+
+  /* Set by the passes, in a rewritten program. */
+  const xrt_thunk *original;
+  const xrt_thunk_kind *decoded_kind; /* Its `kind` wraps this one. */
+  uint64_t iteration;                 /* Of the innermost loop around it, if that is unrolled. */
+  int64_t predecessor;                /* The id of the thunk that XLA put just before it, or -1. */
+  bool is_unrolled;
+  bool is_repeat;           /* An earlier thunk has the same id. */
+  bool is_removed;          /* It is about to be dropped from its sequence. */
+  bool has_new_predecessor; /* So it must not start before that one has ended. */
 };
+
+static inline bool xrt_slices_overlap(xrt_slice a, xrt_slice b) {
+  return a.allocation == b.allocation &&
+         XRT_MAX(a.offset, b.offset) < XRT_MIN(a.offset + a.size, b.offset + b.size);
+}
+
+static inline bool xrt_slice_contains(xrt_slice whole, xrt_slice part) {
+  return whole.allocation == part.allocation && whole.offset <= part.offset &&
+         part.offset + part.size <= whole.offset + whole.size;
+}
+
+static inline bool xrt_slices_equal(xrt_slice a, xrt_slice b) {
+  return a.allocation == b.allocation && a.offset == b.offset && a.size == b.size;
+}
+
+/* Where the passes have put a slice that the thunk decoded. */
+xrt_slice xrt_thunk_locate(const xrt_thunk *thunk, xrt_slice decoded);
+
+/* Whether one of the thunk's other operands overlaps this one and has this access. */
+bool xrt_thunk_has_overlap(const xrt_thunk *thunk, const xrt_use *use, xrt_access access);
 
 /* The table in thunks/, by ThunkProto case. NULL for a case that it lacks. */
 const xrt_thunk_kind *xrt_thunk_kind_find(uint32_t number);

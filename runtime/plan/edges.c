@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "runtime/ir/program.h"
-
 /* Only this many units can overlap. A unit follows all that are from REACH to 2 * REACH - 1 places earlier,
  * and so all before those too. Planning is then linear, and a unit's ancestors fit in one word. */
 enum { REACH = 32 };
@@ -42,6 +40,10 @@ static bool measure(const xrt_thunk *thunk, xrt_arena *arena, footprint *out) {
   *out = (footprint){XRT_NEW(arena, xrt_use, counted.count)};
   if (!out->uses) return false;
   gather(thunk, out);
+  /* A write to the bytes that idle threads read would be harmless, but a race all the same. */
+  for (xrt_use *use = out->uses; use < out->uses + out->count; use++) {
+    if (use->is_overread) use->slice.size += XRT_OVERREAD_MARGIN;
+  }
   qsort(out->uses, out->count, sizeof *out->uses, compare_uses);
   return true;
 }

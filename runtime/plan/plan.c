@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "runtime/ir/program.h"
 #include "runtime/plan/edges.h"
 
 /* What keeps a thunk, with all that is nested in it, out of a graph and out of a conditional body. */
@@ -18,7 +17,9 @@ typedef struct {
   xrt_arena *arena;
   xrt_error *error;
   xrt_plan *plan;
-  limits *limits;
+  limits *limits; /* By position. */
+  bool has_conditional_nodes;
+  const bool *is_refused;
 } planner;
 
 static void keep_first(xrt_obstacle *kept, xrt_obstacle other) {
@@ -33,21 +34,23 @@ static bool uses_tensor(const xrt_program *program, const xrt_thunk *thunk) {
   return false;
 }
 
-static void find_limits(const xrt_program *program, const xrt_thunk *thunk, bool has_conditional_nodes,
-                        limits *all) {
-  limits *own = &all[thunk->index];
+static const limits *find_limits(const planner *p, const xrt_thunk *thunk) {
+  limits *own = &p->limits[thunk->position];
   *own = (limits){{thunk, thunk->graph_reason},
                   {thunk, thunk->body_reason},
                   {thunk, "takes a slice that moves with a loop which the host drives"},
                   thunk->loop_reach,
-                  uses_tensor(program, thunk)};
+                  uses_tensor(p->program, thunk)};
+  if (p->is_refused && p->is_refused[thunk->index]) {
+    keep_first(&own->graph, (xrt_obstacle){thunk, "was refused by the driver in a graph"});
+  }
   if (thunk->traits & XRT_THUNK_PER_LAUNCH) {
     keep_first(&own->body, (xrt_obstacle){thunk, "needs new values each time that it runs"});
   }
   uint32_t own_loops = (thunk->traits & XRT_THUNK_LOOP) != 0;
   for (size_t i = 0; i < thunk->child_count; i++) {
     for (size_t j = 0; j < thunk->children[i].count; j++) {
-      const limits *child = &all[thunk->children[i].thunks[j]->index];
+      const limits *child = find_limits(p, thunk->children[i].thunks[j]);
       keep_first(&own->graph, thunk->traits & XRT_THUNK_CONTROL ? child->body : child->graph);
       keep_first(&own->body, child->body);
       own->uses_tensor |= child->uses_tensor;
@@ -57,7 +60,7 @@ static void find_limits(const xrt_program *program, const xrt_thunk *thunk, bool
       }
     }
   }
-  if (thunk->traits & XRT_THUNK_CONTROL && !has_conditional_nodes) {
+  if (thunk->traits & XRT_THUNK_CONTROL && !p->has_conditional_nodes) {
     keep_first(&own->graph, (xrt_obstacle){thunk, "needs conditional nodes"});
   }
   if (thunk->traits & XRT_THUNK_CAPTURED_ONCE && own->uses_tensor) {
@@ -65,10 +68,11 @@ static void find_limits(const xrt_program *program, const xrt_thunk *thunk, bool
                (xrt_obstacle){thunk, "gives NCCL an input or output, which can move on one rank alone"});
   }
   keep_first(&own->body, own->graph);
+  return own;
 }
 
 static xrt_obstacle obstacle_of(const planner *p, const xrt_thunk *thunk) {
-  const limits *own = &p->limits[thunk->index];
+  const limits *own = &p->limits[thunk->position];
   return own->graph.reason || !own->loop_reach ? own->graph : own->outer_loop;
 }
 
@@ -137,15 +141,20 @@ static xrt_status schedule_sequence(planner *p, const xrt_sequence *sequence, bo
   return XRT_OK;
 }
 
-xrt_status xrt_plan_make(const xrt_program *program, bool has_conditional_nodes, xrt_arena *arena,
-                         xrt_plan *out_plan, xrt_error *error) {
+xrt_status xrt_plan_make_without(const xrt_program *program, bool has_conditional_nodes,
+                                 const bool *is_refused, xrt_arena *arena, xrt_plan *out_plan,
+                                 xrt_error *error) {
   *out_plan = (xrt_plan){XRT_NEW(arena, xrt_schedule, program->sequence_count)};
   if (!out_plan->schedules) return xrt_fail_memory(error);
-  planner p = {program, arena, error, out_plan, calloc(program->thunk_count + 1, sizeof(limits))};
+  planner p = {.program = program,
+               .arena = arena,
+               .error = error,
+               .plan = out_plan,
+               .limits = calloc(program->position_count + 1, sizeof(limits)),
+               .has_conditional_nodes = has_conditional_nodes,
+               .is_refused = is_refused};
   if (!p.limits) return xrt_fail_memory(error);
-  /* Children have higher numbers than their parent. */
-  for (size_t i = program->thunk_count; i-- > 0;)
-    find_limits(program, program->thunks[i], has_conditional_nodes, p.limits);
+  for (size_t i = 0; i < program->root.count; i++) find_limits(&p, program->root.thunks[i]);
   xrt_status status = schedule_sequence(&p, &program->root, false);
   free(p.limits);
   return status;

@@ -1,54 +1,18 @@
-/* Which thunks go into which graph, and the edges between them. A plan needs no GPU. */
+/* Making a program's plan, which needs no GPU. */
 #pragma once
 
-#include "runtime/base/arena.h"
-#include "runtime/ir/thunk.h"
+#include "runtime/ir/program.h"
 
-/* A thunk in a graph, with everything nested in it. */
-typedef struct {
-  const xrt_thunk *thunk;
-  uint64_t follows; /* Bit d is an edge from the unit d places earlier. */
-  bool is_last;     /* Nothing follows it. */
-  bool is_per_launch;
-  uint32_t tensor_count;
-  const uint32_t *tensors; /* The inputs and outputs that it uses. */
-} xrt_unit;
+/* `is_refused` is NULL, or marks by id the thunks that the driver has refused in a graph. */
+xrt_status xrt_plan_make_without(const xrt_program *program, bool has_conditional_nodes,
+                                 const bool *is_refused, xrt_arena *arena, xrt_plan *out_plan,
+                                 xrt_error *error);
 
-/* The contents of one graph, or of one sequence inside a unit. */
-typedef struct {
-  xrt_unit *units;
-  size_t unit_count;
-  bool is_per_launch;
-} xrt_group;
+static inline xrt_status xrt_plan_make(const xrt_program *program, bool has_conditional_nodes,
+                                       xrt_arena *arena, xrt_plan *out_plan, xrt_error *error) {
+  return xrt_plan_make_without(program, has_conditional_nodes, NULL, arena, out_plan, error);
+}
 
-typedef struct {
-  const xrt_thunk *thunk;
-  const char *reason; /* Completes "it ...". */
-} xrt_obstacle;
-
-/* Either a thunk that the host enqueues, or a graph. */
-typedef struct {
-  const xrt_thunk *thunk;
-  xrt_obstacle obstacle;
-  xrt_group group;
-  uint32_t graph; /* Its place in the plan's `graphs`. */
-  bool is_single; /* The group is one launch, which is cheaper without a graph. */
-} xrt_step;
-
-/* How a sequence runs. Inside a graph it is one group. With no steps its thunks are simply enqueued. */
-typedef struct {
-  xrt_step *steps;
-  size_t step_count;
-} xrt_schedule;
-
-typedef struct {
-  xrt_schedule *schedules; /* By sequence. */
-  const xrt_step **graphs;
-  size_t graph_count;
-} xrt_plan;
-
-xrt_status xrt_plan_make(const xrt_program *program, bool has_conditional_nodes, xrt_arena *arena,
-                         xrt_plan *out_plan, xrt_error *error);
-
-/* Makes the program's own plan, and writes its dependencies and reasons into the thunk infos. */
-xrt_status xrt_plan_and_describe(xrt_program *program, xrt_error *error);
+/* Writes the dependencies and reasons in a plan of the program, or of a rewritten form of it, into the
+ * program's thunk infos. */
+xrt_status xrt_plan_describe(xrt_program *program, const xrt_program *planned, xrt_error *error);

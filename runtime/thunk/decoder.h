@@ -53,8 +53,6 @@ xrt_status xrt_decode_workspace(xrt_decoder *decoder, xrt_slice slice);
 
 /* Fails unless the slice has `size` bytes. `what` names it in the message. */
 xrt_status xrt_decode_require(xrt_decoder *decoder, xrt_slice slice, uint64_t size, const char *what);
-/* From the start of the slice to the end of its allocation. */
-xrt_slice xrt_decode_rest_of(const xrt_decoder *decoder, xrt_slice slice);
 xrt_memory xrt_decode_memory_of(const xrt_decoder *decoder, xrt_slice slice);
 /* The largest power of two, up to 256, that the slice's address is always a multiple of. */
 uint32_t xrt_decode_alignment_of(const xrt_decoder *decoder, xrt_slice slice);
@@ -75,9 +73,10 @@ xrt_status xrt_decode_sequence(xrt_decoder *decoder, xrt_bytes bytes, const xrt_
 xrt_status xrt_decode_thunks(xrt_decoder *decoder, xrt_pb_list thunks, const xrt_allocation_table *table);
 
 /* A window of `size` bytes in `whole`, which the thunk places with xrt_run_place_view before it runs its
- * children. `offset_bits` is the OR of its possible offsets. Using the view counts as using the whole. */
+ * children. `offset_bits` is the OR of its possible offsets. Using the view counts as using the whole.
+ * `motion` is NULL if only the host can tell where the window is. */
 xrt_status xrt_decode_view(xrt_decoder *decoder, xrt_slice whole, uint64_t size, uint64_t offset_bits,
-                           xrt_slice *out_view);
+                           const xrt_view_motion *motion, xrt_slice *out_view);
 bool xrt_decode_is_written(const xrt_decoder *decoder, xrt_slice view);
 
 /* Scratch memory for this thunk alone, aligned to 256 bytes. It holds nothing between requests. */

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.encode import Executable, elementwise, kernel, ptx_entry, ptx_module, thunk
+from tests.thunks.hlo import Module
 
 COUNT_UP = "atom.global.add.u32 %r2, [%p0], 1;"
 
@@ -176,14 +177,30 @@ def test_only_the_next_kernel_overlaps_one_that_triggers_early(xrt, mode):
     assert program.run(xrt, [], "--mode", mode) == [1, 2, 1]
 
 
-def test_kernels_that_advance_xlas_random_state_keep_their_order(xrt, mode):
-    names = ["rng_get_and_update_state", "rng_get_and_update_state_1"]
+def compiled_from(program, **instructions):
+    """Gives the program an HLO module with an instruction of each name, which fuses the given opcode."""
+    module, fused = Module(), {}
+    for name, opcode in instructions.items():
+        module(opcode, "s32[]")
+        fused[name] = module.end()
+    module.scalar(0)
+    for name, computation in fused.items():
+        module("fusion", "s32[]", name=name, called_computation_ids=[computation])
+    program.proto.hlo_module_with_config.hlo_module.CopyFrom(module.finished())
+
+
+@pytest.mark.parametrize("is_in_module", [True, False])
+def test_kernels_that_advance_xlas_random_state_keep_their_order(xrt, mode, is_in_module):
+    names = ["first", "second"]
     advance = "ld.global.u32 %r2, [rng_state];\nst.global.u32 [%p0], %r2;\nst.global.u32 [rng_state], 1;"
     entries = "".join(ptx_entry(name, 1, advance) for name in names)
     program = Executable(asm_text=ptx_module(".global .u32 rng_state;\n" + entries))
     for name in names:
         out = program.output("s32[]")
-        program.add(thunk("kernel", args=[out], written=[True], kernel_name=name, launch_dimensions=(1, 1)))
+        program.add(
+            thunk("kernel", name=name, args=[out], written=[True], kernel_name=name, launch_dimensions=(1, 1))
+        )
+    compiled_from(program, **dict.fromkeys(names if is_in_module else [], "rng-get-and-update-state"))
     assert program.run(xrt, [], "--mode", mode) == [0, 1]
 
 
@@ -207,6 +224,7 @@ def test_a_scatter_may_read_on_past_its_indices(xrt):
     arena, out = program.temporary("s32[128]"), program.output("s32[]")
     indices, neighbour = arena.view("s32[64]"), arena.view("s32[64]", 256)
     idle_load = "ld.global.nc.u32 %r2, [%p0 + 256];\nmov.u32 %r2, 1;\nst.global.u32 [%p1], %r2;"
-    scatter = kernel(idle_load, [indices, out], [out], name="wrapped_scatter")
+    scatter = kernel(idle_load, [indices, out], [out], name="any_name")
+    compiled_from(program, any_name="scatter")
     program.add(thunk("memzero", dest_buffer=neighbour), scatter)
     assert program.run(xrt, [], "--mode", "graph") == [1]

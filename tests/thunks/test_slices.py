@@ -70,12 +70,13 @@ def test_slices_that_move_with_different_loops(xrt, mode, outer_is_on_host):
     np.testing.assert_array_equal(program.run(xrt, [ROWS], "--mode", mode)[0], [ROWS[:3].sum(0)] * 2)
 
 
-def test_large_slices_are_not_staged(xrt, tmp_path):
+@pytest.mark.parametrize("trips", [2, 100_000])
+def test_large_slices_keep_a_loop_on_the_device(xrt, tmp_path, trips):
     program = Executable()
     x, y = program.input("s32[2,2097152]"), program.output("s32[2097152]")
     moving = {"loop_index": 0, "byte_stride": y.size}
-    program.add(loop(2, fusion(x, y, moving, None, accumulate, "s32[2097152]")))
-    assert "too large to copy" in describe(xrt, program, tmp_path)[0]["graph_reason"]
+    program.add(loop(trips, fusion(x, y, moving, None, accumulate, "s32[2097152]")))
+    assert [each["graph_reason"] for each in describe(xrt, program, tmp_path)] == [None] * 3
 
 
 def test_a_copy_of_odd_bytes_by_table(xrt, mode):

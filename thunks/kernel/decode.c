@@ -47,16 +47,13 @@ xrt_status xrt_kernel_read_launch(xrt_decoder *decoder, const xrt_kernel_fields 
 
 static xrt_status read_slices(arguments *a, const xrt_kernel_fields *fields, xrt_pb_list shapes) {
   xrt_decoder *decoder = a->decoder;
-  /* The idle threads of XLA's scatters load an index before they check their bounds. */
-  bool reads_on = strstr(a->kernel->name, "scatter") != NULL;
   for (size_t i = 0; i < a->count; i++) {
     xrt_bytes shape;
     XRT_TRY(xrt_decode_unused_slice(decoder, fields->slices.items[i], &a->slices[i], &shape));
     if (!a->slices[i].type)
       a->slices[i].type = xrt_shape_peek_type(i < shapes.count ? shapes.items[i] : shape);
     bool is_written = i >= fields->written.count || fields->written.values[i];
-    xrt_slice used = reads_on && !is_written ? xrt_decode_rest_of(decoder, a->slices[i]) : a->slices[i];
-    XRT_TRY(xrt_decode_use(decoder, used, is_written ? XRT_WRITE : XRT_READ));
+    XRT_TRY(xrt_decode_use(decoder, a->slices[i], is_written ? XRT_WRITE : XRT_READ));
   }
   for (size_t i = 0; i < fields->zeroed.count; i++) {
     uint64_t index = (uint64_t)fields->zeroed.values[i];
@@ -77,9 +74,7 @@ static xrt_status read_common(xrt_decoder *decoder, const xrt_kernel_fields *fie
                      XRT_NEW(decoder->arena, const xrt_tensor_map *, count), count};
   if (!out->slices || !out->maps) return xrt_fail_memory(decoder->error);
   XRT_TRY(xrt_kernel_read_launch(decoder, fields, kernel));
-  /* These kernels share a variable of their module, which no slice shows. */
-  static const char stateful[] = "rng_get_and_update_state";
-  if (strncmp(kernel->name, stateful, strlen(stateful)) == 0) thunk->traits |= XRT_THUNK_ORDERED;
+  thunk->traits |= XRT_THUNK_KERNEL;
   XRT_TRY(read_slices(out, fields, shapes));
   for (size_t i = 0; i < fields->tensor_maps.count; i++) {
     xrt_tensor_map *map = XRT_NEW(decoder->arena, xrt_tensor_map, 1);
@@ -198,7 +193,13 @@ static xrt_status decode_custom_kernel(xrt_decoder *decoder, xrt_bytes bytes, xr
   return XRT_OK;
 }
 
-const xrt_thunk_kind xrt_kernel_thunk = {
-    "kernel", 0, decode_kernel, xrt_kernel_load, xrt_kernel_prepare, xrt_kernel_enqueue};
-const xrt_thunk_kind xrt_custom_kernel_thunk = {
-    "custom_kernel", 0, decode_custom_kernel, xrt_kernel_load, xrt_kernel_prepare, xrt_kernel_enqueue};
+const xrt_thunk_kind xrt_kernel_thunk = {.name = "kernel",
+                                         .decode = decode_kernel,
+                                         .load = xrt_kernel_load,
+                                         .prepare = xrt_kernel_prepare,
+                                         .enqueue = xrt_kernel_enqueue};
+const xrt_thunk_kind xrt_custom_kernel_thunk = {.name = "custom_kernel",
+                                                .decode = decode_custom_kernel,
+                                                .load = xrt_kernel_load,
+                                                .prepare = xrt_kernel_prepare,
+                                                .enqueue = xrt_kernel_enqueue};

@@ -1,5 +1,6 @@
+/* Loading and launching a kernel. */
+#include "runtime/thunk/added.h"
 #include "thunks/kernel/kernel.h"
-#include "thunks/memory/fill.h"
 
 typedef struct {
   xrt_launch launch;

@@ -1,25 +1,29 @@
 #include "thunks/memory/copy.h"
 
 #include "proto/copy.pb.h"
-
-static xrt_direction direction_between(xrt_memory from, xrt_memory to) {
-  static const xrt_direction directions[2][2] = {
-      [XRT_MEMORY_DEVICE] = {XRT_DEVICE_TO_DEVICE, XRT_DEVICE_TO_HOST},
-      [XRT_MEMORY_PINNED_HOST] = {XRT_HOST_TO_DEVICE, XRT_HOST_TO_HOST},
-  };
-  return directions[from][to];
-}
+#include "runtime/thunk/added.h"
 
 xrt_status xrt_decode_copy(xrt_decoder *decoder, xrt_bytes to, xrt_bytes from, int64_t size,
                            xrt_copy *out_copy) {
   out_copy->size = (uint64_t)size;
-  XRT_TRY(xrt_decode_slice(decoder, from, XRT_READ, &out_copy->from));
-  XRT_TRY(xrt_decode_slice(decoder, to, XRT_WRITE, &out_copy->to));
-  XRT_TRY(xrt_decode_require(decoder, out_copy->from, out_copy->size, "the source"));
-  XRT_TRY(xrt_decode_require(decoder, out_copy->to, out_copy->size, "the destination"));
-  out_copy->direction = direction_between(xrt_decode_memory_of(decoder, out_copy->from),
-                                          xrt_decode_memory_of(decoder, out_copy->to));
+  const xrt_bytes encoded[] = {from, to};
+  xrt_slice *ends[] = {&out_copy->from, &out_copy->to};
+  for (size_t i = 0; i < XRT_COUNT(ends); i++) {
+    xrt_bytes shape;
+    XRT_TRY(xrt_decode_unused_slice(decoder, encoded[i], ends[i], &shape));
+    if (!ends[i]->type) ends[i]->type = xrt_shape_peek_type(shape);
+    XRT_TRY(xrt_decode_require(decoder, *ends[i], out_copy->size, i ? "the destination" : "the source"));
+  }
+  out_copy->direction = xrt_direction_between(xrt_decode_memory_of(decoder, out_copy->from),
+                                              xrt_decode_memory_of(decoder, out_copy->to));
   return xrt_decode_detail(decoder, "%lld bytes", (long long)size);
+}
+
+xrt_status xrt_decode_copy_uses(xrt_decoder *decoder, xrt_thunk *thunk, xrt_copy *copy) {
+  copy->from.size = copy->to.size = copy->size;
+  thunk->traits |= XRT_THUNK_PURE;
+  XRT_TRY(xrt_decode_use(decoder, copy->from, XRT_READ));
+  return xrt_decode_use(decoder, copy->to, XRT_WRITE);
 }
 
 static xrt_status read_copy(xrt_decoder *decoder, const xla_CopyThunkProto *proto, int64_t instruction,
@@ -27,7 +31,9 @@ static xrt_status read_copy(xrt_decoder *decoder, const xla_CopyThunkProto *prot
   XRT_THUNK_DATA(decoder, thunk, xrt_copy, copy);
   copy->has_event = thunk->stream_id && thunk->kind != &xrt_device_to_device_copy_thunk;
   if (copy->has_event) XRT_TRY(xrt_decode_event(decoder, XRT_POOL_COPY, (uint64_t)instruction, &copy->event));
-  return xrt_decode_copy(decoder, proto->destination_buffer, proto->source_buffer, proto->mem_size, copy);
+  XRT_TRY(xrt_decode_copy(decoder, proto->destination_buffer, proto->source_buffer, proto->mem_size, copy));
+  if (copy->size) thunk->traits |= XRT_THUNK_COPY;
+  return xrt_decode_copy_uses(decoder, thunk, copy);
 }
 
 static xrt_status decode_on_device(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
@@ -61,11 +67,11 @@ static xrt_status decode_base(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *
   return XRT_DECODE(decoder, bytes, xla_CopyThunkProto, &proto);
 }
 
-const xrt_thunk_kind xrt_copy_thunk = {"copy", XRT_THUNK_TRANSPARENT, decode_base,
-                                       .enqueue = xrt_enqueue_nothing};
-const xrt_thunk_kind xrt_device_to_device_copy_thunk = {"device_to_device_copy", 0, decode_on_device,
-                                                        .enqueue = enqueue};
-const xrt_thunk_kind xrt_device_to_host_copy_thunk = {"device_to_host_copy", 0, decode_to_host,
-                                                      .enqueue = enqueue};
-const xrt_thunk_kind xrt_host_to_device_copy_thunk = {"host_to_device_copy", 0, decode_to_device,
-                                                      .enqueue = enqueue};
+const xrt_thunk_kind xrt_copy_thunk = {
+    .name = "copy", .traits = XRT_THUNK_TRANSPARENT, .decode = decode_base, .enqueue = xrt_enqueue_nothing};
+const xrt_thunk_kind xrt_device_to_device_copy_thunk = {
+    .name = "device_to_device_copy", .decode = decode_on_device, .enqueue = enqueue};
+const xrt_thunk_kind xrt_device_to_host_copy_thunk = {
+    .name = "device_to_host_copy", .decode = decode_to_host, .enqueue = enqueue};
+const xrt_thunk_kind xrt_host_to_device_copy_thunk = {
+    .name = "host_to_device_copy", .decode = decode_to_device, .enqueue = enqueue};

@@ -17,3 +17,5 @@ extern const xrt_thunk_kind xrt_device_to_device_copy_thunk;
 /* The direction comes from where the slices lie. */
 xrt_status xrt_decode_copy(xrt_decoder *decoder, xrt_bytes to, xrt_bytes from, int64_t size,
                            xrt_copy *out_copy);
+/* Declares the copy's source and destination, once they are final, as the thunk's two operands. */
+xrt_status xrt_decode_copy_uses(xrt_decoder *decoder, xrt_thunk *thunk, xrt_copy *copy);

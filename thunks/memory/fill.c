@@ -1,7 +1,6 @@
 /* Thunks that store a known value: zeros, a word, the device's ids and the request's seed. */
-#include "thunks/memory/fill.h"
-
 #include "proto/copy.pb.h"
+#include "runtime/thunk/added.h"
 #include "runtime/thunk/decoder.h"
 
 typedef struct {
@@ -32,7 +31,10 @@ static xrt_status enqueue_zero(xrt_run *run, const xrt_thunk *thunk) {
 static xrt_status decode_word(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
   xla_Memset32BitValueThunkProto proto = {0};
   XRT_TRY(XRT_DECODE(decoder, bytes, xla_Memset32BitValueThunkProto, &proto));
-  return read_fill(decoder, proto.dest_buffer, proto.value, 0, thunk);
+  XRT_TRY(read_fill(decoder, proto.dest_buffer, proto.value, 0, thunk));
+  const fill_data *fill = thunk->data;
+  if (fill->to.size % sizeof fill->value == 0) thunk->traits |= XRT_THUNK_PURE;
+  return XRT_OK;
 }
 
 static xrt_status enqueue_word(xrt_run *run, const xrt_thunk *thunk) {
@@ -78,11 +80,13 @@ static xrt_status enqueue_seed(xrt_run *run, const xrt_thunk *thunk) {
   return store(run, thunk, 1, (uint32_t)(seed >> 32));
 }
 
-const xrt_thunk_kind xrt_memzero_thunk = {"memzero", 0, decode_zero, .enqueue = enqueue_zero};
-const xrt_thunk_kind xrt_memset32bit_value_thunk = {"memset32bit_value", 0, decode_word,
-                                                    .enqueue = enqueue_word};
-const xrt_thunk_kind xrt_replica_id_thunk = {"replica_id", 0, decode_replica, .enqueue = enqueue_replica};
-const xrt_thunk_kind xrt_partition_id_thunk = {"partition_id", 0, decode_partition,
-                                               .enqueue = enqueue_partition};
-const xrt_thunk_kind xrt_rng_seed_thunk = {"rng_seed", XRT_THUNK_PER_LAUNCH, decode_seed,
-                                           .enqueue = enqueue_seed};
+const xrt_thunk_kind xrt_memzero_thunk = {
+    .name = "memzero", .traits = XRT_THUNK_PURE, .decode = decode_zero, .enqueue = enqueue_zero};
+const xrt_thunk_kind xrt_memset32bit_value_thunk = {
+    .name = "memset32bit_value", .decode = decode_word, .enqueue = enqueue_word};
+const xrt_thunk_kind xrt_replica_id_thunk = {
+    .name = "replica_id", .decode = decode_replica, .enqueue = enqueue_replica};
+const xrt_thunk_kind xrt_partition_id_thunk = {
+    .name = "partition_id", .decode = decode_partition, .enqueue = enqueue_partition};
+const xrt_thunk_kind xrt_rng_seed_thunk = {
+    .name = "rng_seed", .traits = XRT_THUNK_PER_LAUNCH, .decode = decode_seed, .enqueue = enqueue_seed};

@@ -25,6 +25,7 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
   bool moves = proto.offsets.depends_on_loop;
   XRT_TRY(add_end(decoder, windows, copy->size, moves, proto.offsets.dst_offsets, &copy->to));
   XRT_TRY(add_end(decoder, windows, copy->size, moves, proto.offsets.src_offsets, &copy->from));
+  XRT_TRY(xrt_decode_copy_uses(decoder, thunk, copy));
   windows->copy = copy;
   return xrt_windows_finish(decoder, thunk, windows);
 }

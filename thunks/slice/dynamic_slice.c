@@ -240,7 +240,7 @@ static xrt_status decode_on_host(xrt_decoder *decoder, xrt_bytes embedded, slici
     uint64_t offset_bits = 0;
     for (size_t j = 0; j < a->rank; j++)
       offset_bits |= a->starts[j].largest ? (uint64_t)a->starts[j].stride : 0;
-    XRT_TRY(xrt_decode_view(decoder, a->whole, a->size, offset_bits, &a->view));
+    XRT_TRY(xrt_decode_view(decoder, a->whole, a->size, offset_bits, NULL, &a->view));
     views[i] = a->view;
   }
   thunk->kind = &on_host;

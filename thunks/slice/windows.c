@@ -4,14 +4,28 @@
 
 extern const xrt_builtin xrt_kernels_slice;
 
-/* Past this, staging costs more than it saves over a loop that the host drives. */
-enum { MAX_STAGED_BYTES = 4 << 20 };
 enum { MAX_BLOCKS = 4096 };
 
 typedef struct {
   CUfunction copy;
   CUdeviceptr tables[]; /* By window. */
 } loaded_windows;
+
+typedef struct {
+  xrt_view_motion motion; /* First, so that its function finds the rule. */
+  xrt_offset_rule rule;
+} window_motion;
+
+static uint64_t offset_at(const xrt_view_motion *motion, uint64_t iteration) {
+  return xrt_offset_at(&((const window_motion *)motion)->rule, iteration);
+}
+
+static xrt_status add_view(xrt_decoder *decoder, xrt_window *window, uint64_t size, uint64_t offset_bits) {
+  window_motion *moving = XRT_NEW(decoder->arena, window_motion, 1);
+  if (!moving) return xrt_fail_memory(decoder->error);
+  *moving = (window_motion){{window->reach, offset_at}, window->rule};
+  return xrt_decode_view(decoder, window->whole, size, offset_bits, &moving->motion, &window->view);
+}
 
 static xrt_status make_rule(xrt_decoder *decoder, xrt_motion motion, xrt_offset_rule *rule,
                             uint64_t *out_bits) {
@@ -46,7 +60,7 @@ xrt_status xrt_windows_add(xrt_decoder *decoder, xrt_windows *windows, xrt_slice
   bool moves =
       window->rule.last_iteration && window->rule.largest && size && motion.reach <= decoder->loop_depth;
   window->reach = moves ? motion.reach : 0;
-  if (window->reach) return xrt_decode_view(decoder, whole, size, offset_bits, &window->view);
+  if (window->reach) return add_view(decoder, window, size, offset_bits);
   window->view =
       (xrt_slice){whole.offset + xrt_offset_at(&window->rule, 0), size, whole.allocation, whole.type};
   return XRT_OK;
@@ -69,24 +83,19 @@ static size_t find_window(const xrt_windows *windows, xrt_slice slice) {
 }
 
 static xrt_status reserve_staging(xrt_decoder *decoder, xrt_thunk *thunk, xrt_windows *windows) {
-  uint64_t total = 0;
-  for (size_t i = 0; i < windows->count; i++) {
-    if (windows->windows[i].reach) total += XRT_MIN(windows->windows[i].view.size, MAX_STAGED_BYTES + 1);
-  }
-  if (total > MAX_STAGED_BYTES) {
-    thunk->body_reason = "works on moving slices that are too large to copy in each iteration";
-    return XRT_OK;
-  }
   for (xrt_window *window = windows->windows; window < windows->windows + windows->count; window++) {
     if (!window->reach) continue;
     window->is_written = xrt_decode_is_written(decoder, window->view);
     XRT_TRY(xrt_decode_reserve(decoder, window->view.size, &window->staging));
     XRT_TRY(xrt_decode_use(decoder, window->whole, XRT_READ));
+    thunk->staging_copies += 1 + window->is_written;
+    thunk->staging_bytes += (1 + window->is_written) * window->view.size;
   }
   return XRT_OK;
 }
 
 xrt_status xrt_windows_finish(xrt_decoder *decoder, xrt_thunk *thunk, xrt_windows *windows) {
+  thunk->traits |= XRT_THUNK_SLICING;
   for (size_t i = 0; i < windows->count; i++)
     thunk->loop_reach = XRT_MAX(thunk->loop_reach, windows->windows[i].reach);
   const xrt_thunk *only =

@@ -1,0 +1,23 @@
+#include "runtime/ir/thunk.h"
+
+xrt_slice xrt_thunk_locate(const xrt_thunk *thunk, xrt_slice decoded) {
+  for (const xrt_use *use = thunk->uses; use < thunk->uses + thunk->use_count; use++) {
+    uint64_t offset = decoded.offset - use->decoded.offset;
+    if (decoded.allocation != use->decoded.allocation || offset >= use->decoded.size) continue;
+    return (xrt_slice){use->slice.offset + offset, decoded.size, use->slice.allocation, decoded.type};
+  }
+  return decoded;
+}
+
+bool xrt_thunk_has_overlap(const xrt_thunk *thunk, const xrt_use *use, xrt_access access) {
+  for (const xrt_use *other = thunk->uses; other < thunk->uses + thunk->use_count; other++) {
+    if (other != use && other->access == access && xrt_slices_overlap(other->slice, use->slice)) return true;
+  }
+  return false;
+}
+
+void xrt_thunk_blame(const xrt_thunk *thunk, xrt_error *error) {
+  if (strncmp(error->message, "thunk ", strlen("thunk ")) == 0) return;
+  xrt_error_prefix(error, "thunk %u (%s%s%.120s)", thunk->index, thunk->kind->name,
+                   *thunk->annotation ? " " : "", thunk->annotation);
+}
