@@ -40,19 +40,25 @@ def type_name(dtype: Any) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Tensor:
-    """An input or an output, before it is split over devices. `shape` has None for the batch axis."""
+    """An input or an output, before it is split over devices. `shape` has None for each named size."""
 
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int | None, ...]
+    sizes: tuple[str | None, ...] = dataclasses.field(default=(), compare=False)
+    """The name of each axis's size, or None. If it is empty, the only named size is "batch"."""
+
+    def _size_names(self) -> tuple[str | None, ...]:
+        return self.sizes or tuple("batch" if size is None else None for size in self.shape)
 
     @property
     def batch_axis(self) -> int | None:
-        return self.shape.index(None) if None in self.shape else None
+        names = self._size_names()
+        return names.index("batch") if "batch" in names else None
 
     def shape_at(self, batch_size: int) -> tuple[int, ...]:
         return tuple(batch_size if size is None else size for size in self.shape)
 
     def __str__(self) -> str:
-        sizes = ", ".join("batch" if size is None else str(size) for size in self.shape)
-        return f"{self.name}: {self.dtype}[{sizes}]"
+        pairs = zip(self._size_names(), self.shape, strict=True)
+        return f"{self.name}: {self.dtype}[{', '.join(name or str(size) for name, size in pairs)}]"

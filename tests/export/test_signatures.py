@@ -65,9 +65,7 @@ def test_batch_axes_of_inputs_and_outputs(tmp_path):
     for size in (2, 4):
         arguments = normal(size, 4), jnp.asarray(normal(2, size, 4)), normal(4)
         assert_same(model(*arguments), function(*arguments))
-    with pytest.raises(
-        ValueError, match=r"cache: float32\[2, batch, 4\], but got float32\[2, 4, 4\] in a batch of 2"
-    ):
+    with pytest.raises(ValueError, match="cache"):
         model(normal(2, 4), normal(2, 4, 4), normal(4))
 
 

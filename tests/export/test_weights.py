@@ -73,7 +73,10 @@ def test_functions_share_what_is_the_same(tmp_path):
             "second/2": package.Function(function, second, x, weights="params"),
         },
     )
-    assert sorted(weights(tmp_path)) == ["params.also_zero", "params.w", "params.w_", "params.zero"]
+    assert sorted(weights(tmp_path)) == [
+        *(f"params.{name}" for name in sorted(first)),
+        *(f"second/2.params.{name}" for name in sorted(first)),
+    ]
     assert_same([each(x) for each in model.values()], [first["w"] * x, first["w"] * x, second["w"] * x])
 
 

@@ -1,4 +1,4 @@
-"""xrt.export. The modules beside this one import JAX, so they are loaded on first use."""
+"""xrt.export. The modules that import JAX are loaded on first use."""
 
 import importlib.util
 import os
@@ -6,9 +6,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from xrt._export.checkpoint import Checkpoint, read_checkpoint
+from xrt._export.declare import declare
+from xrt._export.deferred import Deferred
 from xrt._export.function import Function
 
-__all__ = ["Function", "export"]
+__all__ = ["Deferred", "Function", "declare", "export", "read_checkpoint"]
 
 
 def export(
@@ -17,16 +20,21 @@ def export(
     *example_args: Any,
     path: str | os.PathLike[str],
     target: str | os.PathLike[str] | None = None,
+    checkpoint: Checkpoint | None = None,
+    shapes_only: bool = False,
     **settings: Any,
 ) -> Path:
     """Compiles a JAX function, or several that share weights, and writes a model folder.
 
     Args:
         function: A function, or a mapping from names to `xrt.Function`s.
-        example_args: Pytrees of arrays or `jax.ShapeDtypeStruct`s. Only weights need values.
+        example_args: Pytrees of arrays or `jax.ShapeDtypeStruct`s. Weights need values, or a checkpoint.
         path: The folder. A model that is already there is replaced in one step.
         target: "a100", "h100", "h200", "b200", "l4", or a file from `xrt target`. None means this machine's
             GPU. XLA autotunes if the target is that GPU.
+        checkpoint: A safetensors file, an index of shards, a folder with either, or arrays by name. It has
+            the values of the weights that are given as shapes, and is copied a piece at a time.
+        shapes_only: Stores no values of weights. The model can be inspected, and runs once they are replaced.
         settings: The keyword arguments of `xrt.Function`.
     """
     if callable(function):
@@ -44,4 +52,4 @@ def export(
 
     from xrt._export.exporter import export_functions
 
-    return export_functions(functions, Path(path), target)
+    return export_functions(functions, Path(path), target, checkpoint=checkpoint, shapes_only=shapes_only)

@@ -1,8 +1,8 @@
-"""The leaves of a function's arguments and results, with their names and roles."""
+"""The leaves of a function's arguments, with their names and roles."""
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -10,22 +10,10 @@ import numpy as np
 from jax.sharding import NamedSharding
 
 from xrt import _trees
-from xrt._export.function import Function
-
-
-def tree_of(node: Any) -> _trees.Tree:
-    if node is None:
-        return None
-    if jax.tree_util.all_leaves([node]):
-        return _trees.LEAF
-    pairs = _trees.jax_children(node)
-    keys, children = [key for key, _ in pairs], [tree_of(child) for _, child in pairs]
-    if isinstance(node, Mapping) and all(isinstance(key, jax.tree_util.DictKey) for key in keys):
-        names = [key.key if isinstance(key.key, str | int) else str(key.key) for key in keys]
-        return _trees.container("dict", names, children)
-    if keys and all(isinstance(key, jax.tree_util.GetAttrKey) for key in keys):
-        return _trees.container("record", [key.name for key in keys], children)
-    return _trees.container("list" if isinstance(node, list) else "tuple", range(len(keys)), children)
+from xrt._export.deferred import Deferred
+from xrt._export.function import BATCH, Function, Sizes
+from xrt._export.pytrees import is_array, is_ref
+from xrt._export.pytrees import tree_of as tree_of
 
 
 def distinct(names: Iterable[str], what: str) -> list[str]:
@@ -49,83 +37,122 @@ def named_sharding(value: Any) -> Any:
 class Leaf:
     name: str
     value: Any
-    is_weight: bool
-    is_donated: bool
-    sharding: Any
+    is_weight: bool = False
+    is_donated: bool = False
+    sharding: Any = None
     """A PartitionSpec, a NamedSharding or None."""
-    batch_axis: int | None = None
+    is_state: bool = False
+    is_ref: bool = False
+    is_static: bool = False
+    """A model's pytree may hold settings beside its arrays."""
+    output: int | None = None
+    """The leaf of the result that takes its place in memory."""
+    axes: dict[int, str] = dataclasses.field(default_factory=dict)
+    """The axes that have a named size."""
 
     @property
-    def is_static(self) -> bool:
-        """A model's pytree may hold settings beside its arrays."""
-        return self.is_weight and not hasattr(self.value, "shape")
+    def has_values(self) -> bool:
+        return not isinstance(self.value, jax.ShapeDtypeStruct)
 
-    def abstract(self, batch_size: int) -> Any:
+    def abstract(self, sizes: Sizes) -> Any:
+        """Sizes that are not given are the example's."""
         value = self.value
-        aval = value if isinstance(value, jax.ShapeDtypeStruct) else jax.typeof(value)
-        shape = [batch_size if axis == self.batch_axis else size for axis, size in enumerate(aval.shape)]
+        aval = value if isinstance(value, jax.ShapeDtypeStruct | Deferred) else jax.typeof(value)
+        shape = [sizes.get(self.axes.get(axis, ""), size) for axis, size in enumerate(aval.shape)]
         dtype = aval.dtype if is_key(aval) else jax.dtypes.canonicalize_dtype(aval.dtype)
-        return jax.ShapeDtypeStruct(shape, dtype, weak_type=aval.weak_type)
+        is_weak = getattr(aval, "weak_type", False) and not self.is_state
+        return jax.ShapeDtypeStruct(shape, dtype, weak_type=is_weak)
 
 
-def _check(leaf: Leaf) -> None:
-    if leaf.is_weight and leaf.is_donated:
-        raise ValueError(f"{leaf.name} is a weight, which requests share, so it cannot be donated")
-    if leaf.is_weight and isinstance(leaf.value, jax.ShapeDtypeStruct):
-        raise ValueError(f"{leaf.name} is a weight, so it needs values, not a ShapeDtypeStruct")
-    if not (leaf.is_weight or hasattr(leaf.value, "shape") or isinstance(leaf.value, int | float | complex)):
+def _check(leaf: Leaf, is_whole_argument: bool) -> None:
+    if leaf.is_weight and (leaf.is_donated or leaf.is_state):
+        use = "state" if leaf.is_state else "donated"
+        raise ValueError(f"{leaf.name} is a weight, which requests share, so it cannot be {use}")
+    if leaf.is_static and is_whole_argument and not leaf.is_weight:
         kind = type(leaf.value).__name__
         raise TypeError(f"{leaf.name} is a {kind}, not an array; bind it with functools.partial")
 
 
-def _assign_batch_axes(function: Function, leaves: Sequence[Leaf]) -> None:
+def _assign_named_axes(function: Function, leaves: Sequence[Leaf], all_names: Sequence[str]) -> None:
+    chosen = function.select("axes", function.axes, all_names)
+    for leaf in leaves:
+        given, shape = chosen.get(leaf.name) or (), np.shape(leaf.value)
+        names = [given] if isinstance(given, str) else list(given)
+        if leaf.is_static or (not shape and leaf.name not in map(function.prefix, function.axes)):
+            continue
+        if len(names) > len(shape):
+            raise ValueError(f"{leaf.name} has the shape {shape}, so it cannot have the axes {given}")
+        leaf.axes = {axis: name for axis, name in enumerate(names) if name is not None}
+        if leaf.axes and (leaf.is_weight or leaf.is_state):
+            role = "a weight" if leaf.is_weight else "state"
+            raise ValueError(f"{leaf.name} is {role}, which all variants share, so it can have no named size")
+        for name in leaf.axes.values():
+            if name not in function.size_names:
+                known = ", ".join(function.size_names) or "none"
+                raise ValueError(f"axes gives {leaf.name} the size {name!r}, but the sizes are {known}")
+
+
+def _assign_batch_axes(function: Function, leaves: Sequence[Leaf], all_names: Sequence[str]) -> None:
     given = function.batch_axes
     default, by_selector = (given, {}) if isinstance(given, int) else (0, given)
-    chosen = function.select("batch_axes", by_selector, [leaf.name for leaf in leaves])
-    examples = {}
+    chosen = function.select("batch_axes", by_selector, all_names)
     for leaf in leaves:
         shape, axis = np.shape(leaf.value), chosen.get(leaf.name, default)
-        if leaf.is_weight or axis is None or not shape:
+        if axis is None or not shape:
             continue
         if not -len(shape) <= axis < len(shape):
             raise ValueError(f"{leaf.name} has the shape {shape}, so its batch axis cannot be {axis}")
-        leaf.batch_axis = axis % len(shape)
-        examples[shape[axis]] = leaf.name
-    if not examples:
-        raise ValueError("batch_sizes is given, but no input has a batch axis")
-    if len(examples) > 1:
-        sizes = " and ".join(f"{size} in {name}" for size, name in examples.items())
-        raise ValueError(f"the examples' batch sizes differ: {sizes}; set batch_axes={{NAME: AXIS or None}}")
+        if leaf.axes.setdefault(axis % len(shape), BATCH) != BATCH:
+            raise ValueError(
+                f"axis {axis} of {leaf.name} cannot be both batch and {leaf.axes[axis % len(shape)]}; "
+                'name "batch" in axes too'
+            )
+
+
+def _assign_axes(function: Function, leaves: Sequence[Leaf]) -> None:
+    names = [leaf.name for leaf in leaves]
+    _assign_named_axes(function, leaves, names)
+    if BATCH in function.size_names and not any(BATCH in leaf.axes.values() for leaf in leaves):
+        passed = [leaf for leaf in leaves if not (leaf.is_weight or leaf.is_state or leaf.is_static)]
+        _assign_batch_axes(function, passed, names)
+    for size in function.size_names:
+        examples = {
+            np.shape(leaf.value)[axis]: leaf.name
+            for leaf in leaves
+            for axis, name in leaf.axes.items()
+            if name == size
+        }
+        if not examples:
+            raise ValueError(f"{size} sizes are given, but no input has a {size} axis; name one in axes")
+        if len(examples) > 1:
+            found = " and ".join(f"{value} in {name}" for value, name in examples.items())
+            remedy = "set batch_axes={NAME: AXIS or None}" if size == BATCH else "check axes"
+            raise ValueError(f"the examples' {size} sizes differ: {found}; {remedy}")
 
 
 def argument_tree(function: Function) -> _trees.Tree:
     return _trees.container("tuple", function.argument_names, list(map(tree_of, function.example_args)))
 
 
-def list_leaves(function: Function) -> list[Leaf]:
-    """In JAX's order."""
-    names = distinct(_trees.leaf_names(argument_tree(function), ""), "inputs")
+def list_leaves(function: Function, own: Sequence[Leaf] = ()) -> list[Leaf]:
+    """The leaves that the function has of its own, and then those of its arguments, in JAX's order."""
+    nodes = list(_trees.leaves(argument_tree(function), ""))
+    names = distinct((name for name, _ in nodes), "inputs")
     weights = function.select("weights", function.weights, names)
+    state = function.select("state", function.state, names)
     donated = function.select("donate", function.donate, names)
-    shardings = function.select("in_shardings", function.in_shardings, names)
     leaves = []
-    for name, value in zip(names, jax.tree.leaves(function.example_args), strict=True):
-        sharding = shardings.get(name, named_sharding(value))
-        leaves.append(Leaf(name, value, name in weights, name in donated, sharding))
-        _check(leaves[-1])
-    if function.batch_sizes:
-        _assign_batch_axes(function, leaves)
+    for (name, node), value in zip(nodes, jax.tree.leaves(function.example_args), strict=True):
+        leaf = Leaf(name, value, name in weights, name in donated, is_state=name in state)
+        leaf.is_static = node != _trees.LEAF or (leaf.is_weight and not is_array(value))
+        if is_ref(value):
+            leaf.value, leaf.is_ref = value[...], True
+        _check(leaf, name in function.argument_names)
+        leaf.is_donated |= leaf.is_state or (leaf.is_ref and not leaf.is_weight)
+        leaves.append(leaf)
+    _assign_axes(function, leaves)
+    leaves = [*own, *leaves]
+    shardings = function.select("in_shardings", function.in_shardings, [leaf.name for leaf in leaves])
+    for leaf in leaves:
+        leaf.sharding = shardings.get(leaf.name, named_sharding(leaf.value))
     return leaves
-
-
-def without_weights(tree: _trees.Tree, name: str, weights: set[str]) -> _trees.Tree:
-    """The part of an argument that callers pass; `...` if that is nothing."""
-    names = list(_trees.leaf_names(tree, name))
-    if names and weights.issuperset(names):
-        return ...
-    if weights.isdisjoint(names):
-        return tree
-    pairs = zip(tree["keys"], tree["children"], strict=True)
-    pruned = {key: without_weights(child, f"{name}.{key}" if name else key, weights) for key, child in pairs}
-    kept = {key: child for key, child in pruned.items() if child is not ...}
-    return _trees.container(tree["kind"], list(kept), list(kept.values()))

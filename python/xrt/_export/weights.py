@@ -1,59 +1,153 @@
-"""The weights of all functions, each stored once."""
+"""Gives each weight of a model's functions its name in the weights file.
 
-import hashlib
-from pathlib import Path
+Whoever replaces the file sets each name by itself, so arrays are not merged for being equal at export.
+"""
+
+import collections
+import contextlib
+import functools
+import inspect
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
-import safetensors.numpy
-from numpy.typing import NDArray
+import xxhash
 
-from xrt._export.arguments import is_key
-from xrt._library import lib
-from xrt._signature import type_name
-
-
-def _as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
-    return array.reshape(-1).view(np.uint8)
+from xrt import _trees
+from xrt._export import checkpoint, pytrees
+from xrt._export.arguments import Leaf, is_key
+from xrt._export.deferred import Deferred
+from xrt._export.tracing import physical
 
 
-def _has_own_type(array: NDArray[Any]) -> bool:
-    name = type_name(array.dtype).encode()
-    return any(lib.type_name(number) == name and lib.safetensors_type_name(number) for number in range(64))
+def stored(value: Any, aval: Any) -> Deferred:
+    """The array as a file holds it. It is fetched from its device only when it is written."""
+    aval = physical(jax.ShapeDtypeStruct(aval.shape, aval.dtype))
+    if isinstance(value, Deferred):
+        return value.astype(aval.dtype)
+    return Deferred(aval.shape, aval.dtype, lambda: jax.random.key_data(value) if is_key(value) else value)
+
+
+def _identity(value: Any) -> Hashable:
+    """JAX wraps a NumPy array anew in each trace, so such an array is known by its memory."""
+    array = getattr(value, "val", value)
+    if isinstance(array, np.ndarray):
+        return array.ctypes.data, array.shape, array.strides, array.dtype
+    return id(value)
+
+
+def _visible_arrays(function: Any) -> dict[Hashable, str]:
+    """Names for the arrays that a function closes over, from the variables that hold them."""
+    variables: dict[str, Any] = {}
+    with contextlib.suppress(TypeError, ValueError):
+        while isinstance(function := inspect.unwrap(function), functools.partial):
+            variables |= inspect.signature(function.func).bind_partial(*function.args).arguments
+            variables |= function.keywords
+            function = function.func
+        closure = inspect.getclosurevars(function)
+        variables |= {**closure.globals, **closure.nonlocals}
+    names: dict[Hashable, str] = {}
+    for variable, value in variables.items():
+        # Names are a convenience, and a variable may hold what JAX cannot flatten.
+        with contextlib.suppress(Exception):
+            if any(map(pytrees.is_array, values := jax.tree.leaves(value))):
+                for (name, _), leaf in zip(
+                    _trees.leaves(pytrees.tree_of(value), variable), values, strict=True
+                ):
+                    names.setdefault(_identity(leaf), name)
+    return names
+
+
+def _are_one_path(first: str, second: str) -> bool:
+    """As "params.encoder.w" is with "p.encoder.w" and "encoder.w", whatever the arguments are called."""
+    shorter, longer = sorted((name.split(".")[1:] or [name] for name in (first, second)), key=len)
+    return longer[-len(shorter) :] == shorter
 
 
 class Weights:
-    def __init__(self) -> None:
-        self.arrays: dict[str, NDArray[Any]] = {}
-        self._seen: dict[
-            tuple[int, Any], tuple[Any, str]
-        ] = {}  # Holds each value, so that its id stays its own.
-        self._names: dict[tuple[Any, ...], list[str]] = {}  # By content.
+    def __init__(self, source: Mapping[str, Any] | None, is_shapes_only: bool) -> None:
+        self.arrays: dict[str, Deferred] = {}
+        self._source, self._is_shapes_only = source, is_shapes_only
+        # Holds each value, so that its identity stays its own.
+        self._values: list[Any] = []
+        # For each array, its names in the file and the names that it was given by.
+        self._named: dict[Hashable, dict[str, str]] = collections.defaultdict(dict)
+        self._closed_over: dict[Hashable, str] = {}
+        self._by_content: dict[Hashable, list[str]] = collections.defaultdict(list)
 
-    def add(self, value: Any, dtype: Any, name: str | None) -> str:
-        """Returns the name in the file. A closed-over array has none, and takes that of any equal weight.
+    def _store(self, array: Deferred, name: str, function: str) -> str:
+        if name in self.arrays:
+            name = f"{function}.{name}"
+        while name in self.arrays:
+            name += "_"
+        self.arrays[name] = array
+        return name
 
-        Two named weights stay apart even if they are equal, as they may be replaced by trained ones.
-        """
-        if (id(value), dtype) not in self._seen:
-            array = np.asarray(jax.random.key_data(value) if is_key(value) else value, dtype, order="C")
-            content = (array.dtype, array.shape, hashlib.sha256(_as_bytes(array).data).digest())
-            equals = self._names.setdefault(content, [])
-            chosen = equals[0] if equals and name is None else name or f"closed_over.{len(self.arrays)}"
-            while chosen in self.arrays and chosen not in equals:
-                chosen += "_"
-            equals.append(chosen)
-            self.arrays.setdefault(chosen, array)
-            self._seen[id(value), dtype] = value, chosen
-        return self._seen[id(value), dtype][1]
+    def _values_of(self, leaf: Leaf) -> Deferred:
+        aval = leaf.abstract({})
+        if leaf.has_values or self._is_shapes_only:
+            return stored(leaf.value, aval)
+        if self._source is None:
+            raise ValueError(
+                f"{leaf.name} is a weight, so it needs values, not a ShapeDtypeStruct; or name a checkpoint"
+            )
+        aval = physical(aval)
+        return checkpoint.find(self._source, leaf.name, aval.shape, aval.dtype)
 
-    def save(self, path: Path) -> None:
-        stored = {
-            name: each if _has_own_type(each) else _as_bytes(each) for name, each in self.arrays.items()
-        }
-        path.touch()
-        mode = path.stat().st_mode
-        safetensors.numpy.save_file(stored, path)
-        # safetensors makes its file private, whatever the umask says.
-        path.chmod(mode)
+    def add_named(self, function: str, leaves: Sequence[Leaf]) -> list[str | None]:
+        """The name in the file of each leaf that is a weight. Functions share an array that all name."""
+        chosen: list[str | None] = []
+        taken: set[str] = set()
+        for leaf in leaves:
+            if not leaf.is_weight:
+                chosen.append(None)
+                continue
+            array = self._values_of(leaf)
+            self._values.append(leaf.value)
+            identity = _identity(leaf.value) if leaf.has_values else leaf.name
+            known = self._named[identity, array.shape, array.dtype]
+            free = {name: given for name, given in known.items() if name not in taken}
+            same = [name for name, given in free.items() if given == leaf.name]
+            same = same or [name for name, given in free.items() if _are_one_path(given, leaf.name)]
+            name = same[0] if len(same) == 1 else self._store(array, leaf.name, function)
+            known.setdefault(name, leaf.name)
+            taken.add(name)
+            chosen.append(name)
+        return chosen
+
+    def _copies(self, array: Deferred, function: str) -> list[str]:
+        """The closed-over arrays with these values. One that a function computes is new in each trace."""
+        checksum, elements = xxhash.xxh3_128(), set()
+        for piece in array.pieces():
+            checksum.update(piece.view(np.uint8).data)
+            elements |= {piece[:1].tobytes(), piece[piece != piece[:1]][:1].tobytes()} - {b""}
+        # Fresh weights of unrelated functions are often all zeros or all ones.
+        scope = function if len(elements) < 2 else None
+        return self._by_content[scope, array.shape, array.dtype, checksum.digest()]
+
+    def add_closed_over(
+        self, function: str, source: Any, constants: Sequence[tuple[Any, Any]], named: Sequence[str | None]
+    ) -> list[str]:
+        """The names for one trace's closed-over arrays. `named` has those of the function's other weights."""
+        arrays = [stored(value, aval) for value, aval in constants]
+        keys = [(_identity(value), each.shape, each.dtype) for (value, _), each in zip(constants, arrays)]  # noqa: B905
+        self._values += [value for value, _ in constants]
+        taken = {*named, *(self._closed_over.get(key) for key in keys)}
+        visible = functools.cache(lambda: _visible_arrays(source))
+        chosen: dict[Hashable, str] = {}
+        for key, array in zip(keys, arrays, strict=True):
+            others = list(self._named.get(key, ()))
+            if len(others) == 1 and others[0] not in named:
+                chosen[key] = others[0]
+                continue
+            if key not in self._closed_over:
+                own_name = visible().get(key[0])
+                copies = [] if own_name and own_name not in self.arrays else self._copies(array, function)
+                if (name := next((each for each in copies if each not in taken), None)) is None:
+                    name = self._store(array, own_name or f"closed_over.{len(self.arrays)}", function)
+                    copies.append(name)
+                self._closed_over[key] = name
+                taken.add(name)
+            chosen[key] = self._closed_over[key]
+        return [chosen[key] for key in keys]
