@@ -4,10 +4,21 @@ xrt.export(predict, params, x, path="model", target="h100", weights="params")
 xrt.load("model")(x)
 """
 
-from xrt._export import Function, export
+from xrt._export import Deferred, Function, declare, export, read_checkpoint
 from xrt._library import Error
 from xrt._run.function import LoadedFunction
 from xrt._run.model import Model, load
 from xrt._signature import Tensor
 
-__all__ = ["Error", "Function", "LoadedFunction", "Model", "Tensor", "export", "load"]
+__all__ = [
+    "Deferred",
+    "Error",
+    "Function",
+    "LoadedFunction",
+    "Model",
+    "Tensor",
+    "declare",
+    "export",
+    "load",
+    "read_checkpoint",
+]

@@ -72,7 +72,9 @@ class LoadedFunction:
         inputs, outputs = (", ".join(map(str, tensors)) for tensors in (self.inputs, self.outputs))
         return f"{self.name}({inputs}) -> {outputs}"
 
-    def _flatten(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+    def _flatten(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any], originals: dict[str, Any]
+    ) -> list[Any]:
         names = self._arguments["keys"]
         if len(args) > len(names) or kwargs.keys() != set(names[len(args) :]):
             given = ", ".join([f"{len(args)} by position", *kwargs])
@@ -81,7 +83,7 @@ class LoadedFunction:
             )
         values = [*args, *(kwargs[name] for name in names[len(args) :])]
         arguments = zip(self._arguments["children"], values, names, strict=True)
-        return [plain(leaf) for argument in arguments for leaf in _trees.flatten(*argument)]
+        return [plain(leaf) for argument in arguments for leaf in _trees.flatten(*argument, originals)]
 
     def _pick_variant(self, leaves: Sequence[Any]) -> Variant:
         for leaf, tensor in zip(leaves, self.inputs, strict=True):
@@ -97,6 +99,7 @@ class LoadedFunction:
         return next(iter(self._variants.values()))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        leaves = self._flatten(args, kwargs)
+        originals: dict[str, Any] = {}  # The modules and refs among the arguments.
+        leaves = self._flatten(args, kwargs, originals)
         results = self._pick_variant(leaves).run(leaves, self.inputs, self.outputs)
-        return _trees.rebuild(self._result, iter(results))
+        return _trees.rebuild(self._result, iter(results), originals)
