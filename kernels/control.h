@@ -3,13 +3,29 @@
 
 #include <stdint.h>
 
+/* In pinned memory, one for each context. */
+typedef struct {
+  uint32_t stop;         /* The host sets it, to any value, to end every loop. */
+  uint32_t stopped_loop; /* The device sets it to the `number` of the first loop that it cuts short. */
+} xrt_loop_signals;
+
+/* Added to stopped_loop if it was the limit that stopped the loop. */
+#define XRT_LOOP_AT_LIMIT 0x80000000U
+
+/* In device memory, one for each loop. */
+typedef struct {
+  uint64_t iteration;  /* The number of the one about to run. Other kernels read it. */
+  uint64_t checked_at; /* When the loop last looked at the stop signal, in nanoseconds. */
+} xrt_loop_state;
+
 typedef struct {
   uint64_t condition;
-  uint64_t counter;   /* A uint64: the number of the iteration about to run. */
+  uint64_t state;     /* Its xrt_loop_state. */
   uint64_t predicate; /* A byte, or 0 for a counted loop. */
   uint64_t limit;     /* The trip count, or the most iterations allowed. */
-  uint64_t overrun;   /* A uint32 in pinned memory, set if the limit stops a loop whose predicate holds. */
-  uint64_t is_entry;
+  uint64_t signals;   /* The context's xrt_loop_signals. */
+  uint32_t number;    /* One more than its thunk's index. */
+  uint32_t is_entry;
 } xrt_loop_step;
 
 typedef struct {

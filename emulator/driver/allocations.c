@@ -83,6 +83,10 @@ static bool owns_pages(memory_kind kind) {
   return kind != MEMORY_MAPPED && kind != MEMORY_REGISTERED;
 }
 
+size_t allocation_mapped_size(const allocation *memory) {
+  return owns_pages(memory->kind) ? memory->size + -memory->size % GRANULE : memory->size;
+}
+
 static bool uses_device_memory(memory_kind kind) {
   return kind == MEMORY_DEVICE || kind == MEMORY_GLOBAL;
 }
@@ -104,7 +108,8 @@ CUresult allocation_adopt(CUcontext context, memory_kind kind, uint64_t base, si
     free(memory);
     return fail_host_memory();
   }
-  *memory = (allocation){base, size, kind, context, .references = 1, .id = ++last_id};
+  *memory = (allocation){
+      base, size, kind, context, .references = 1, .id = ++last_id, .range_base = base, .range_size = size};
   if (kind != MEMORY_GLOBAL) memory->ordinal = ordinals[allocation_is_on_host(memory)]++;
   memmove(&table[position + 1], &table[position], (table_count - 1 - position) * sizeof(allocation *));
   table[position] = memory;

@@ -4,6 +4,8 @@
 
 #include "emulator/driver/context.h"
 
+#define GRANULE ((size_t)2 << 20)
+
 typedef enum {
   MEMORY_DEVICE,
   MEMORY_MANAGED,
@@ -24,6 +26,8 @@ typedef struct allocation {
   const char *symbol;      /* of a global */
   uint32_t mapped_devices; /* of mapped memory: a bit for each device that has been given access */
   handle_header *physical; /* of mapped memory */
+  uint64_t range_base;     /* the allocation itself, or the reservation that mapped memory lies in */
+  size_t range_size;
 } allocation;
 
 /* Fresh, poisoned memory that is aligned to 256 bytes and no more. */
@@ -40,6 +44,9 @@ void allocation_poison(uint64_t base, size_t size);
 allocation *allocation_find(uint64_t address);
 bool allocation_overlaps(uint64_t base, size_t size);
 bool allocation_is_on_host(const allocation *memory);
+/* How much is mapped from its base on. The driver's own allocations fill whole pages of a GPU, so a kernel
+ * that reads a little past one faults only if it ends with its last page. */
+size_t allocation_mapped_size(const allocation *memory);
 /* Whether kernels of `context` may use it. */
 bool allocation_is_visible(const allocation *memory, CUcontext context);
 

@@ -118,9 +118,17 @@ CUresult capture_check_event_wait(CUevent event) {
   return sequence ? invalidate(sequence, status) : status;
 }
 
+CUresult capture_check_context_use(CUcontext context) {
+  CUresult status = CUDA_SUCCESS;
+  for (CUstream stream = captures ? context->streams : NULL; stream; stream = stream->next) {
+    if (stream->capture) status = refuse_wait(stream);
+  }
+  return status;
+}
+
 CUresult capture_check_context_wait(CUcontext context) {
-  CUstream captured = find_captured_stream(context, false);
-  return captured ? refuse_wait(captured) : emu_check_unsafe_call("waiting for a context");
+  TRY(capture_check_context_use(context));
+  return emu_check_unsafe_call("waiting for a context");
 }
 
 /* Capturing. */

@@ -18,6 +18,8 @@ CUresult capture_invalidate(CUstream stream, CUresult status);
 CUresult capture_check_legacy_use(CUstream stream);
 CUresult capture_check_stream_wait(CUstream stream);
 CUresult capture_check_event_wait(CUevent event);
+/* For a call that takes in all of a context's work. It invalidates every capture there, in any mode. */
+CUresult capture_check_context_use(CUcontext context);
 CUresult capture_check_context_wait(CUcontext context);
 
 void frontier_clear(frontier *nodes);

@@ -85,6 +85,23 @@ EMU_EXPORT CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsig
   return record(event, stream, flags);
 }
 
+EMU_EXPORT CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+  API();
+  TRY(require_driver(12050, __func__));
+  TRY(context_check(context));
+  TRY(context_health(context));
+  TRY(handle_check(event, HANDLE_EVENT));
+  if (event->handle.context != context)
+    return emu_fail(CUDA_ERROR_INVALID_HANDLE, "the event is of another context");
+  TRY(capture_check_context_use(context));
+  trace_event("event_record", event, NULL);
+  task *join = NULL;
+  if (emu_is_computing()) TRY(stream_join_all(context, &join));
+  event_set(event, join);
+  task_release(join);
+  return CUDA_SUCCESS;
+}
+
 EMU_EXPORT CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned flags) {
   ENTER();
   if (!flags && is_inert(event)) return CUDA_SUCCESS;

@@ -126,6 +126,10 @@ static CUresult store(void *out, size_t size, const allocation *memory, uint64_t
   return CUDA_SUCCESS;
 }
 
+static bool is_addressable(const allocation *memory) {
+  return memory->size && this_thread.context && allocation_is_visible(memory, this_thread.context);
+}
+
 static CUresult get_attribute(void *out, CUpointer_attribute attribute, const allocation *memory,
                               CUdeviceptr address) {
   REQUIRE(out);
@@ -138,7 +142,7 @@ static CUresult get_attribute(void *out, CUpointer_attribute attribute, const al
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
       return store(out, sizeof(unsigned), memory, on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
-      return store(out, sizeof address, memory, address);
+      return store(out, sizeof address, memory, is_addressable(memory) ? address : 0);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
       return store(out, sizeof(void *), memory, on_host || managed ? address : 0);
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
@@ -148,9 +152,18 @@ static CUresult get_attribute(void *out, CUpointer_attribute attribute, const al
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
       return store(out, sizeof(int), memory, memory->context ? (uint64_t)memory->context->device : 0);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
-      return store(out, sizeof address, memory, memory->base);
+      return store(out, sizeof address, memory, memory->range_base);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-      return store(out, sizeof(size_t), memory, memory->size);
+      return store(out, sizeof(size_t), memory, memory->range_size);
+    case CU_POINTER_ATTRIBUTE_MAPPED:
+      return store(out, sizeof(unsigned), memory, true);
+    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
+      return store(out, sizeof address, memory, memory->base);
+    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
+      return store(out, sizeof(size_t), memory, allocation_mapped_size(memory));
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+      return store(out, sizeof(unsigned), memory,
+                   is_addressable(memory) ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : 0);
     default:
       return emu_fail(CUDA_ERROR_NOT_SUPPORTED, "pointer attribute %d is not emulated", attribute);
   }
@@ -160,6 +173,11 @@ EMU_EXPORT CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribu
   API();
   const allocation *memory = allocation_find(address);
   if (!memory) return INVALID("%p is not in any allocation", host_pointer(address));
+  if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) {
+    TRY(context_check(this_thread.context));
+    if (!is_addressable(memory))
+      return INVALID("kernels of the current context cannot use %p", host_pointer(address));
+  }
   return get_attribute(out, attribute, memory, address);
 }
 

@@ -11,6 +11,7 @@ static const struct {
   const char *older;
 } recent[] = {
     {"cuCtxGetDevice", 13000, "cuCtxGetDevice"},
+    {"cuCtxRecordEvent", 12050},
     {"cuCtxSynchronize", 13000, "cuCtxSynchronize"},
     {"cuEventElapsedTime", 12080, "cuEventElapsedTime"},
     {"cuFuncGetParamInfo", 12040},

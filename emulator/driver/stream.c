@@ -93,16 +93,21 @@ CUresult stream_wait(CUstream stream) {
   return context_health(context);
 }
 
+CUresult stream_join_all(CUcontext context, task **out_join) {
+  TRY(task_create(context, 0, NULL, out_join));
+  task_depend(*out_join, context->abandoned, false);
+  for (CUstream stream = context->streams; stream; stream = stream->next)
+    task_depend(*out_join, stream->last, false);
+  task_submit(*out_join);
+  return CUDA_SUCCESS;
+}
+
 void stream_wait_for_all(CUcontext context) {
   task *join;
-  if (task_create(context, 0, NULL, &join) != CUDA_SUCCESS) {
+  if (stream_join_all(context, &join) != CUDA_SUCCESS) {
     context_fault(context, CUDA_ERROR_OUT_OF_MEMORY);
     return;
   }
-  task_depend(join, context->abandoned, false);
-  for (CUstream stream = context->streams; stream; stream = stream->next)
-    task_depend(join, stream->last, false);
-  task_submit(join);
   scheduler_wait(join);
   task_release(join);
 }

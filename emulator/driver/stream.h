@@ -61,6 +61,8 @@ void stream_append(CUstream stream, task *added, bool programmatic);
 
 /* Waits for the stream's last task, and returns the sticky error. */
 CUresult stream_wait(CUstream stream);
+/* A task that follows all that has been submitted to a context. The caller releases it. */
+CUresult stream_join_all(CUcontext context, task **out_join);
 /* Waits for all that has been submitted to a context. */
 void stream_wait_for_all(CUcontext context);
 /* At a reset. */

@@ -5,7 +5,6 @@
 #include "emulator/driver/allocations.h"
 #include "emulator/driver/stream.h"
 
-#define GRANULE ((size_t)2 << 20)
 #define RESERVATION_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
 typedef struct {
@@ -115,7 +114,8 @@ EMU_EXPORT CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
   TRY(handle_check(physical, HANDLE_PHYSICAL_MEMORY));
   REQUIRE(flags == 0 && offset == 0 && address % GRANULE == 0 && size % GRANULE == 0);
   REQUIRE(size > 0 && size <= physical->size);
-  if (!find_reservation(address, size) || allocation_overlaps(address, size)) {
+  const reservation *range = find_reservation(address, size);
+  if (!range || allocation_overlaps(address, size)) {
     return INVALID("the range is not reserved, or is already mapped");
   }
   if (mmap(host_pointer(address), size, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_SHARED, physical->file, 0) ==
@@ -125,6 +125,8 @@ EMU_EXPORT CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
   allocation *mapping;
   TRY(allocation_adopt(physical->context, MEMORY_MAPPED, address, size, &mapping));
   mapping->physical = &physical->handle;
+  mapping->range_base = range->base;
+  mapping->range_size = range->size;
   physical->references++;
   if (!physical->poisoned) allocation_poison(address, size);
   physical->poisoned = true;

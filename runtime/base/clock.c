@@ -13,9 +13,13 @@ int64_t xrt_clock_nanoseconds(void) {
   return now.tv_sec * (int64_t)SECOND + now.tv_nsec;
 }
 
+xrt_deadline xrt_deadline_from(int64_t start, int64_t timeout_ms) {
+  bool is_never = timeout_ms < 0 || timeout_ms > INT64_MAX / 2 / MILLISECOND;
+  return (xrt_deadline){.nanoseconds = is_never ? INT64_MAX : start + timeout_ms * MILLISECOND};
+}
+
 xrt_deadline xrt_deadline_after(int64_t timeout_ms) {
-  if (timeout_ms < 0 || timeout_ms > INT64_MAX / 2 / MILLISECOND) return (xrt_deadline){INT64_MAX};
-  return (xrt_deadline){xrt_clock_nanoseconds() + timeout_ms * MILLISECOND};
+  return xrt_deadline_from(timeout_ms < 0 ? 0 : xrt_clock_nanoseconds(), timeout_ms);
 }
 
 bool xrt_condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, xrt_deadline deadline) {

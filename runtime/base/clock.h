@@ -25,6 +25,7 @@ int64_t xrt_clock_nanoseconds(void);
 
 /* A negative timeout never ends. */
 xrt_deadline xrt_deadline_after(int64_t timeout_ms);
+xrt_deadline xrt_deadline_from(int64_t start, int64_t timeout_ms);
 
 static inline bool xrt_deadline_has_passed(xrt_deadline deadline) {
   return (deadline.cancellation && xrt_is_cancelled(deadline.cancellation)) ||

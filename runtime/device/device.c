@@ -105,7 +105,7 @@ xrt_status xrt_device_open(const xrt_device_options *options, xrt_device **out_d
   XRT_TRY(xrt_options_read(options, &known, sizeof known, error));
   xrt_device *device = calloc(1, sizeof *device);
   if (!device) return xrt_fail_memory(error);
-  device->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  device->lock = device->partial_outputs.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   xrt_status status = open_device(device, &known, error);
   if (status != XRT_OK) {
     xrt_device_destroy(device);
@@ -119,6 +119,7 @@ void xrt_device_destroy(xrt_device *device) {
   if (!device || xrt_is_forked() || !xrt_release(&device->references)) return;
   if (device->context) (void)device->cuda.cuDevicePrimaryCtxRelease(device->handle);
   pthread_mutex_destroy(&device->lock);
+  pthread_mutex_destroy(&device->partial_outputs.lock);
   xrt_arena_free(&device->arena);
   free(device);
 }

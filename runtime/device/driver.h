@@ -26,12 +26,15 @@ CUresult CUDAAPI cuEventElapsedTime(float *milliseconds, CUevent start, CUevent 
   X(cuCtxGetCurrent, XRT_REQUIRED)                    \
   X(cuCtxPushCurrent, XRT_REQUIRED)                   \
   X(cuCtxPopCurrent, XRT_REQUIRED)                    \
+  X(cuCtxSynchronize, XRT_REQUIRED)                   \
   X(cuCtxEnablePeerAccess, XRT_REQUIRED)              \
   X(cuThreadExchangeStreamCaptureMode, XRT_REQUIRED)  \
+  X(cuMemGetInfo, XRT_REQUIRED)                       \
   X(cuMemAlloc, XRT_REQUIRED)                         \
   X(cuMemFree, XRT_REQUIRED)                          \
   X(cuMemHostAlloc, XRT_REQUIRED)                     \
   X(cuMemFreeHost, XRT_REQUIRED)                      \
+  X(cuPointerGetAttributes, XRT_REQUIRED)             \
   X(cuPointerGetAttribute, XRT_REQUIRED)              \
   X(cuMemcpyAsync, XRT_REQUIRED)                      \
   X(cuMemcpyHtoDAsync, XRT_REQUIRED)                  \
@@ -79,6 +82,7 @@ CUresult CUDAAPI cuEventElapsedTime(float *milliseconds, CUevent start, CUevent 
   X(cuGraphExecMemcpyNodeSetParams, XRT_REQUIRED)     \
   X(cuGraphExecMemsetNodeSetParams, XRT_REQUIRED)     \
   X(cuGraphExecChildGraphNodeSetParams, XRT_REQUIRED) \
+  X(cuCtxRecordEvent, XRT_OPTIONAL)                   \
   X(cuStreamGetCaptureInfo, XRT_OPTIONAL)             \
   X(cuStreamUpdateCaptureDependencies, XRT_OPTIONAL)  \
   X(cuGraphAddNode_v2, XRT_OPTIONAL)                  \

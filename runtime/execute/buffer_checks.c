@@ -8,6 +8,39 @@ static const char *memory_name(xrt_memory memory) {
   return memory == XRT_MEMORY_DEVICE ? "device" : "pinned host";
 }
 
+/* A reserved range is mapped in pages, and a buffer may span ranges that were reserved side by side. */
+static xrt_status check_end(const xrt_device *device, const char *role, const xrt_tensor_info *tensor,
+                            CUdeviceptr first, const xrt_address_info *info, xrt_error *error) {
+  enum { PAGE_BYTES = 2 << 20 };
+  CUdeviceptr last = first + tensor->size - 1;
+  if (last < info->end && (first ^ last) < PAGE_BYTES) return XRT_OK;
+  xrt_address_info end;
+  XRT_TRY(xrt_device_query_address(device, last, &end, error));
+  if (end.is_known && end.memory == info->memory) return XRT_OK;
+  return xrt_fail(error, XRT_INVALID_ARGUMENT, "%s %s needs %zu bytes, but the memory at %p ends before that",
+                  role, tensor->name, tensor->size, xrt_pointer(first));
+}
+
+static xrt_status check_memory(const xrt_device *device, const char *role, const xrt_tensor_info *tensor,
+                               void *data, xrt_error *error) {
+  xrt_address_info info;
+  CUdeviceptr address = (uintptr_t)data;
+  XRT_TRY(xrt_device_query_address(device, address, &info, error));
+  if (!info.is_known || info.memory != tensor->memory) {
+    return xrt_fail(error, XRT_INVALID_ARGUMENT,
+                    "%s %s must be in %s memory, but %p is %s memory; see xrt_buffer_allocate", role,
+                    tensor->name, memory_name(tensor->memory), data,
+                    info.is_known ? memory_name(info.memory) : "freed or ordinary host");
+  }
+  if (info.ordinal != device->info.ordinal && !xrt_device_can_address(device, address)) {
+    return xrt_fail(
+        error, XRT_INVALID_ARGUMENT,
+        "%s %s belongs to GPU %d, and GPU %d cannot address it; copy it over, or enable peer access", role,
+        tensor->name, info.ordinal, device->info.ordinal);
+  }
+  return check_end(device, role, tensor, address, &info, error);
+}
+
 xrt_status xrt_check_buffer(const xrt_device *device, const char *role, const xrt_tensor_info *tensor,
                             xrt_buffer buffer, xrt_error *error) {
   if (!tensor->size) return XRT_OK;
@@ -20,14 +53,7 @@ xrt_status xrt_check_buffer(const xrt_device *device, const char *role, const xr
     return xrt_fail(error, XRT_INVALID_ARGUMENT, "%s %s must be aligned to %zu bytes, but is at %p", role,
                     tensor->name, tensor->alignment, buffer.data);
   }
-  bool is_known;
-  xrt_memory memory;
-  XRT_TRY(xrt_device_classify(device, buffer.data, &is_known, &memory, error));
-  if (is_known && memory == tensor->memory) return XRT_OK;
-  return xrt_fail(error, XRT_INVALID_ARGUMENT,
-                  "%s %s must be in %s memory, but %p is %s memory; see xrt_buffer_allocate", role,
-                  tensor->name, memory_name(tensor->memory), buffer.data,
-                  is_known ? memory_name(memory) : "freed or ordinary host");
+  return check_memory(device, role, tensor, buffer.data, error);
 }
 
 static const char *role_of(const xrt_program *program, size_t tensor) {
@@ -53,7 +79,7 @@ static size_t list_written(const xrt_context *context, const xrt_buffer *buffers
   size_t count = 0;
   for (size_t i = program->info.input_count; i <= program->tensor_count; i++) {
     xrt_buffer used = i < program->tensor_count ? (xrt_buffer){buffers[i].data, program->tensors[i].size}
-                                                : context->scratch;
+                                                : context->memory.scratch;
     if (used.size) ranges[count++] = (xrt_range){(uintptr_t)used.data, (uintptr_t)used.data + used.size, i};
   }
   qsort(ranges, count, sizeof *ranges, compare_ranges);

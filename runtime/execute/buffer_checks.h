@@ -3,7 +3,8 @@
 
 #include "runtime/device/device.h"
 
-/* Size, alignment and kind of memory. `role` is "input", "output" or "scratch". */
+/* Size, alignment, kind of memory, and that the device can address all of it. `role` is "input", "output" or
+ * "scratch". */
 xrt_status xrt_check_buffer(const xrt_device *device, const char *role, const xrt_tensor_info *tensor,
                             xrt_buffer buffer, xrt_error *error);
 

@@ -1,7 +1,5 @@
 #include "runtime/execute/buffer_sets.h"
 
-#include <stdio.h>
-
 #include "runtime/execute/context.h"
 
 enum { DEFAULT_SET_LIMIT = 16 };
@@ -11,10 +9,16 @@ xrt_status xrt_buffer_sets_open(xrt_context *context, xrt_error *error) {
   sets->limit = context->options.max_buffer_sets ? context->options.max_buffer_sets : DEFAULT_SET_LIMIT;
   sets->candidate = XRT_NEW(&context->scope.arena, xrt_buffer, context->program->tensor_count);
   sets->ranges = XRT_NEW(&context->scope.arena, xrt_range, context->program->info.output_count + 1);
-  sets->capture_count =
-      context->program->traits & XRT_THUNK_CAPTURED_ONCE ? context->program->thunk_count : 0;
-  sets->captures = XRT_NEW(&context->scope.arena, CUgraph, sets->capture_count);
-  return sets->candidate && sets->ranges && sets->captures ? XRT_OK : xrt_fail_memory(error);
+  if (!sets->candidate || !sets->ranges) return xrt_fail_memory(error);
+  const xrt_program *program = context->program;
+  for (uint32_t i = 0; i < program->tensor_count; i++) {
+    if (!program->tensors[i].size || !program->allocations[program->tensor_allocations[i]].may_be_overread)
+      continue;
+    xrt_overread_tensor *added = XRT_APPEND(&context->scope.arena, sets->overread, sets->overread_count);
+    if (!added) return xrt_fail_memory(error);
+    added->tensor = i;
+  }
+  return XRT_OK;
 }
 
 static uint64_t hash_of(const xrt_buffer *buffers, size_t count) {
@@ -36,7 +40,7 @@ static xrt_buffer_set *add_slot(xrt_context *context) {
   set->has_moved = XRT_NEW(arena, bool, program->tensor_count);
   set->successor = set;
   if (!set->buffers || !set->bases || !set->has_moved) return NULL;
-  memcpy(set->bases, context->bases, program->allocation_count * sizeof *set->bases);
+  memcpy(set->bases, context->memory.bases, program->allocation_count * sizeof *set->bases);
   xrt_buffer_set **slot = XRT_APPEND(arena, context->sets.slots, context->sets.count);
   if (slot) *slot = set;
   return slot ? set : NULL;
@@ -60,27 +64,61 @@ static bool was_seen(xrt_buffer_sets *sets, uint64_t hash) {
 
 static xrt_buffer_set *choose_slot(xrt_context *context, bool will_stay) {
   xrt_buffer_sets *sets = &context->sets;
-  if (!will_stay && sets->passing) return sets->passing;
+  if (!will_stay && sets->spare) return sets->spare;
   xrt_buffer_set *set = sets->count < sets->limit ? add_slot(context) : least_needed(sets);
   if (!will_stay) {
-    sets->passing = set;
-  } else if (set == sets->passing) {
-    sets->passing = NULL;
+    sets->spare = set;
+  } else if (set == sets->spare) {
+    sets->spare = NULL;
   }
   return set;
 }
 
-static void move_slot(const xrt_program *program, xrt_buffer_set *set, const xrt_buffer *buffers) {
-  for (size_t i = 0; i < program->tensor_count; i++) {
-    uint32_t allocation = program->tensor_allocations[i];
-    if (set->buffers[i].data != buffers[i].data && allocation) {
-      set->has_moved[i] = true;
-      set->bases[allocation] = (uintptr_t)buffers[i].data;
-    }
-    set->buffers[i] = buffers[i];
+static xrt_status plan_staging(xrt_context *context, xrt_error *error) {
+  xrt_buffer_sets *sets = &context->sets;
+  for (xrt_overread_tensor *each = sets->overread; each < sets->overread + sets->overread_count; each++) {
+    const xrt_tensor_info *tensor = &context->program->tensors[each->tensor];
+    xrt_buffer used = {sets->candidate[each->tensor].data, tensor->size};
+    each->needs_staging = !xrt_device_allows_overread(context->scope.device, used);
+    if (!each->needs_staging || each->staging) continue;
+    XRT_TRY(xrt_context_relax_capture(context));
+    XRT_TRY(xrt_scope_allocate(&context->scope, tensor->memory, tensor->size, &each->staging, error));
   }
-  set->is_ready = false;
-  set->is_bound = false;
+  return XRT_OK;
+}
+
+static inline void place_tensor(const xrt_program *program, xrt_buffer_set *set, size_t tensor,
+                                CUdeviceptr address) {
+  uint32_t allocation = program->tensor_allocations[tensor];
+  if (!allocation || set->bases[allocation] == address) return;
+  set->has_moved[tensor] = true;
+  set->bases[allocation] = address;
+}
+
+static void move_to_candidate(xrt_context *context, xrt_buffer_set *set) {
+  const xrt_program *program = context->program;
+  const xrt_buffer_sets *sets = &context->sets;
+  memcpy(set->buffers, sets->candidate, program->tensor_count * sizeof(xrt_buffer));
+  for (size_t i = 0, count = program->tensor_count; i < count; i++)
+    place_tensor(program, set, i, (uintptr_t)sets->candidate[i].data);
+  set->is_ready = set->is_bound = set->is_staged = false;
+  atomic_store_explicit(&set->last_request, 0, memory_order_relaxed);
+  for (size_t i = 0; i < sets->overread_count; i++) {
+    const xrt_overread_tensor *each = &sets->overread[i];
+    if (each->needs_staging) place_tensor(program, set, each->tensor, each->staging);
+    set->is_staged |= each->needs_staging;
+  }
+}
+
+/* Gives the candidate a slot. Threads that read buffers look through the slots of a context with loops. */
+static xrt_buffer_set *admit(xrt_context *context, bool will_stay) {
+  pthread_mutex_t *lock =
+      context->limits.has_device_loops ? &context->scope.device->partial_outputs.lock : NULL;
+  if (lock) pthread_mutex_lock(lock);
+  xrt_buffer_set *set = choose_slot(context, will_stay);
+  if (set) move_to_candidate(context, set);
+  if (lock) pthread_mutex_unlock(lock);
+  return set;
 }
 
 static xrt_status find_or_admit(xrt_context *context, bool is_binding, xrt_buffer_set **out_set,
@@ -95,11 +133,11 @@ static xrt_status find_or_admit(xrt_context *context, bool is_binding, xrt_buffe
       return XRT_OK;
     }
   }
-  XRT_TRY(xrt_check_request(context, sets->candidate, context->set ? context->set->buffers : NULL,
+  XRT_TRY(xrt_check_request(context, sets->candidate, sets->current ? sets->current->buffers : NULL,
                             sets->ranges, error));
-  *out_set = choose_slot(context, was_seen(sets, hash) || is_binding);
+  XRT_TRY(plan_staging(context, error));
+  *out_set = admit(context, was_seen(sets, hash) || is_binding);
   if (!*out_set) return xrt_fail_memory(error);
-  move_slot(program, *out_set, sets->candidate);
   (*out_set)->hash = hash;
   return XRT_OK;
 }
@@ -115,64 +153,26 @@ xrt_status xrt_buffer_sets_select(xrt_context *context, const xrt_buffer *inputs
   XRT_TRY(find_or_admit(context, is_binding, &set, error));
   if (is_binding) {
     set->is_bound = true;
-    if (set == sets->passing) sets->passing = NULL;
+    if (set == sets->spare) sets->spare = NULL;
   }
-  if (context->set) context->set->successor = set;
-  context->set = set;
+  if (sets->current) sets->current->successor = set;
+  sets->current = set;
   set->last_use = context->statistics.executions + sets->miss_count;
   return XRT_OK;
 }
 
-static xrt_status fall_back(xrt_context *context, xrt_error *error) {
-  static const char *const outcomes[] = {
-      [XRT_TIER_NO_OVERLAP] = "kernels do not overlap their predecessors",
-      [XRT_TIER_NO_CONDITIONALS] = "the host drives loops and branches",
-      [XRT_TIER_STREAM] = "it runs without graphs",
-  };
-  xrt_tier tier = context->tier + 1;
-  if (tier == XRT_TIER_NO_CONDITIONALS && !(context->program->traits & XRT_THUNK_CONTROL)) tier++;
-  char why[sizeof error->message + 100];
-  (void)snprintf(why, sizeof why, "%s, as the driver refused a graph: %s", outcomes[tier], error->message);
-  return xrt_context_fall_back(context, tier, why, error);
-}
-
-xrt_status xrt_buffer_sets_make_ready(xrt_context *context, xrt_error *error) {
-  xrt_buffer_set *set = context->set;
-  xrt_run *run = &context->run;
-  run->bases = set->bases;
-  /* A call that succeeds leaves the caller's error as it was. */
-  xrt_error attempt;
-  run->error = &attempt;
-  xrt_status status = XRT_OK;
-  while (context->plan) {
-    xrt_graph_settings settings = xrt_context_graph_settings(context);
-    status = xrt_graphs_build_or_update(&set->graphs, run, &settings, set->has_moved);
-    if (status != XRT_DEVICE_ERROR) break;
-    status = fall_back(context, &attempt);
-    if (status != XRT_OK) break;
+xrt_status xrt_buffer_sets_stage(xrt_context *context, bool is_before) {
+  const xrt_program *program = context->program;
+  const xrt_buffer_sets *sets = &context->sets;
+  for (size_t i = 0; i < sets->overread_count; i++) {
+    size_t index = sets->overread[i].tensor;
+    if (is_before != (index < program->info.input_count)) continue;
+    const xrt_tensor_info *tensor = &program->tensors[index];
+    CUdeviceptr given = (uintptr_t)sets->current->buffers[index].data;
+    CUdeviceptr used = sets->current->bases[program->tensor_allocations[index]];
+    XRT_TRY(xrt_run_copy(&context->run,
+                         tensor->memory == XRT_MEMORY_DEVICE ? XRT_DEVICE_TO_DEVICE : XRT_HOST_TO_HOST,
+                         is_before ? used : given, is_before ? given : used, tensor->size));
   }
-  if (status != XRT_OK) {
-    *error = attempt;
-    /* A library that timed out in a capture may still be at work, until its watcher stops it. */
-    run->stream = context->own_stream;
-    (void)xrt_context_notify(context, XRT_WAIT_POLL);
-  }
-  run->error = error;
-  XRT_TRY(status);
-  memset(set->has_moved, 0, context->program->tensor_count);
-  set->is_ready = true;
   return XRT_OK;
-}
-
-void xrt_run_drop_graphs(xrt_run *run) {
-  xrt_context *context = xrt_context_of(run);
-  for (size_t i = 0; i < context->sets.count; i++) {
-    xrt_graphs_destroy(&context->sets.slots[i]->graphs, context->scope.cuda);
-    context->sets.slots[i]->is_ready = false;
-  }
-  CUgraph *captures = context->sets.captures;
-  for (size_t i = 0; captures && i < context->sets.capture_count; i++) {
-    if (captures[i]) (void)context->scope.cuda->cuGraphDestroy(captures[i]);
-    captures[i] = NULL;
-  }
 }

@@ -3,13 +3,13 @@
 
 xrt_status xrt_run_condition(xrt_run *run, CUgraphConditionalHandle *out_condition) {
   xrt_recorder *recorder = run->recorder;
-  xrt_record *record;
-  XRT_TRY(xrt_record_next(run, XRT_RECORD_CONDITION, &record));
+  xrt_graph_entry *entry;
+  XRT_TRY(xrt_recorder_next_entry(run, XRT_ENTRY_CONDITION, &entry));
   if (recorder->is_building) {
-    XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphConditionalHandleCreate, &record->condition,
+    XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphConditionalHandleCreate, &entry->condition,
                      recorder->target, recorder->settings->context, 0, 0));
   }
-  *out_condition = record->condition;
+  *out_condition = entry->condition;
   return XRT_OK;
 }
 
@@ -37,5 +37,5 @@ xrt_status xrt_run_conditional(xrt_run *run, const xrt_thunk *thunk, CUgraphCond
     XRT_TRY(body(run, thunk, i, condition));
   }
   recorder->target = outer;
-  return xrt_record_advance(run, node, false);
+  return xrt_recorder_advance(run, node, false);
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "runtime/base/options.h"
-#include "runtime/execute/buffer_checks.h"
 
 typedef struct {
   xrt_finish_function *finish;
@@ -23,11 +22,11 @@ xrt_scope *xrt_context_scope(xrt_context *context) {
 }
 
 xrt_status xrt_prepare_watch(xrt_preparer *preparer, xrt_watch_function *watch, void *object, bool polls) {
-  xrt_context *context = ((preparing *)preparer)->context;
-  xrt_watcher *added = XRT_APPEND(&context->scope.arena, context->watchers, context->watcher_count);
+  xrt_watchers *watchers = &((preparing *)preparer)->context->watchers;
+  xrt_watcher *added = XRT_APPEND(&preparer->scope->arena, watchers->list, watchers->count);
   if (!added) return xrt_fail_memory(preparer->error);
-  *added = (xrt_watcher){watch, object, polls};
-  context->has_polling_watcher |= polls;
+  *added = (xrt_watcher){.watch = watch, .object = object, .polls = polls};
+  watchers->any_polls |= polls;
   return XRT_OK;
 }
 
@@ -57,90 +56,9 @@ static xrt_status prepare_thunks(xrt_context *context, xrt_error *error) {
   for (size_t i = 0; i < p.finisher_count && status == XRT_OK; i++) {
     status = p.finishers[i].finish(&p.preparer, p.finishers[i].object);
   }
-  if (status == XRT_OK) status = xrt_observers_prepare(context, &p.preparer);
+  if (status == XRT_OK) status = xrt_observers_prepare(&p.preparer, context->program, &context->observers);
   CUresult result = scope->cuda->cuStreamSynchronize(context->own_stream);
   return status != XRT_OK ? status : xrt_driver_check(scope->cuda, result, "cuStreamSynchronize", error);
-}
-
-static xrt_status obtain_scratch(xrt_context *context, xrt_error *error) {
-  const xrt_executable_info *needs = &context->executable->info;
-  context->scratch = (xrt_buffer){context->options.scratch.data, needs->scratch_bytes};
-  if (context->options.scratch.data || context->options.scratch.size) {
-    xrt_tensor_info scratch = {
-        .name = "memory", .size = needs->scratch_bytes, .alignment = needs->scratch_alignment};
-    return xrt_check_buffer(context->scope.device, "scratch", &scratch, context->options.scratch, error);
-  }
-  CUdeviceptr address;
-  XRT_TRY(xrt_scope_allocate(&context->scope, XRT_MEMORY_DEVICE, needs->scratch_bytes, &address, error));
-  context->scratch.data = xrt_pointer(address);
-  return XRT_OK;
-}
-
-static xrt_status lay_out_memory(xrt_context *context, xrt_error *error) {
-  const xrt_program *program = context->program;
-  XRT_TRY(obtain_scratch(context, error));
-  CUdeviceptr blocks[] = {
-      [XRT_MEMORY_DEVICE] = (uintptr_t)context->scratch.data, [XRT_MEMORY_PINNED_HOST] = 0};
-  size_t mailbox_bytes = program->needs_host || program->needs_predicate ? sizeof(uint64_t) : 0;
-  XRT_TRY(xrt_scope_allocate(&context->scope, XRT_MEMORY_PINNED_HOST, program->pinned_bytes + mailbox_bytes,
-                             &blocks[XRT_MEMORY_PINNED_HOST], error));
-  context->mailbox = blocks[XRT_MEMORY_PINNED_HOST] + program->pinned_bytes;
-  context->workspace = blocks[XRT_MEMORY_DEVICE] + program->info.temporary_bytes;
-  context->bases = XRT_NEW(&context->scope.arena, CUdeviceptr, program->allocation_count);
-  if (!context->bases) return xrt_fail_memory(error);
-  for (size_t i = 0; i < program->allocation_count; i++) {
-    const xrt_allocation *allocation = &program->allocations[i];
-    bool is_temporary = allocation->kind == XRT_ALLOCATION_TEMPORARY;
-    context->bases[i] =
-        is_temporary ? blocks[allocation->memory] + allocation->offset : context->executable->bases[i];
-  }
-  return XRT_OK;
-}
-
-xrt_graph_settings xrt_context_graph_settings(xrt_context *context) {
-  return (xrt_graph_settings){.plan = context->plan,
-                              .stream = context->own_stream,
-                              .allows_overlap = context->tier != XRT_TIER_NO_OVERLAP,
-                              .skips_single = context->executable->options.mode == XRT_MODE_AUTO,
-                              .context = context->scope.device->context,
-                              .statistics = &context->statistics,
-                              .captures = context->sets.captures};
-}
-
-xrt_status xrt_context_fall_back(xrt_context *context, xrt_tier tier, const char *why, xrt_error *error) {
-  xrt_arena *arena = &context->scope.arena;
-  xrt_run_drop_graphs(&context->run);
-  const char *copy = xrt_arena_string(arena, xrt_bytes_of(why));
-  if (!copy) return xrt_fail_memory(error);
-  if (tier == XRT_TIER_NO_CONDITIONALS) {
-    XRT_TRY(xrt_plan_make(context->program, false, arena, &context->plan_without_conditionals, error));
-    context->plan = &context->plan_without_conditionals;
-  } else if (tier == XRT_TIER_STREAM) {
-    context->plan = NULL;
-  }
-  context->tier = tier;
-  context->statistics.fallback = copy;
-  context->may_wait_or_allocate = true;
-  return XRT_OK;
-}
-
-static xrt_status choose_tier(xrt_context *context, xrt_error *error) {
-  const xrt_executable *executable = context->executable;
-  const xrt_program *program = context->program;
-  if (executable->options.mode == XRT_MODE_STREAM || context->options.observe) {
-    context->tier = XRT_TIER_STREAM;
-    context->may_wait_or_allocate = context->options.observe || program->needs_host ||
-                                    program->traits & (XRT_THUNK_CAPTURED | XRT_THUNK_PREDICATED);
-    return xrt_lanes_create(context, error);
-  }
-  context->plan = &program->plan;
-  const xrt_schedule *root = &program->plan.schedules[program->root.index];
-  context->may_wait_or_allocate =
-      program->needs_host || root->step_count > 1 || (root->step_count && root->steps->thunk);
-  if (executable->has_conditional_nodes || !(program->traits & XRT_THUNK_CONTROL)) return XRT_OK;
-  return xrt_context_fall_back(
-      context, XRT_TIER_NO_CONDITIONALS,
-      "the host drives loops and branches, as conditional nodes need a driver for CUDA 12.8", error);
 }
 
 static xrt_status fill(xrt_context *context, xrt_error *error) {
@@ -151,11 +69,13 @@ static xrt_status fill(xrt_context *context, xrt_error *error) {
       .executable_options = &executable->options,
       .loaded = executable->loaded,
   };
-  XRT_TRY(lay_out_memory(context, error));
+  XRT_TRY(xrt_context_memory_open(context, error));
   XRT_TRY(xrt_buffer_sets_open(context, error));
   XRT_TRY(xrt_scope_stream(&context->scope, &context->own_stream, error));
-  context->request_stream = context->own_stream;
-  XRT_TRY(choose_tier(context, error));
+  context->request.stream = context->order.stream = context->own_stream;
+  XRT_TRY(xrt_graph_cache_open(context, error));
+  if (!context->graphs.plan) XRT_TRY(xrt_side_streams_open(context, error));
+  XRT_TRY(xrt_limits_open(context, error));
   return prepare_thunks(context, error);
 }
 
@@ -174,6 +94,7 @@ xrt_status xrt_context_create(xrt_executable *executable, const xrt_context_opti
   XRT_REQUIRE(out_context, error);
   *out_context = NULL;
   XRT_REQUIRE(executable, error);
+  XRT_TRY(xrt_check_not_forked(error));
   xrt_context *context = calloc(1, sizeof *context);
   if (!context) return xrt_fail_memory(error);
   xrt_retain(&executable->references);
@@ -195,6 +116,7 @@ void xrt_context_destroy(xrt_context *context) {
   if (!context || xrt_is_forked()) return;
   xrt_guard guard;
   xrt_device_enter_to_release(context->scope.device, &guard);
+  xrt_limits_close(context);
   xrt_run_drop_graphs(&context->run);
   xrt_scope_close(&context->scope);
   xrt_device_leave(context->scope.device, &guard);
@@ -204,4 +126,12 @@ void xrt_context_destroy(xrt_context *context) {
 
 const xrt_context_statistics *xrt_context_get_statistics(const xrt_context *context) {
   return context ? &context->statistics : NULL;
+}
+
+const xrt_thunk_records *xrt_context_get_timeline(const xrt_context *context) {
+  return context ? context->observers.timeline : NULL;
+}
+
+const xrt_thunk_records *xrt_context_get_checksums(const xrt_context *context) {
+  return context ? context->observers.checksums : NULL;
 }

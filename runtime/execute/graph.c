@@ -1,10 +1,18 @@
 #include "runtime/execute/graph.h"
 
+#include <stdlib.h>
+
 #include "runtime/execute/recorder.h"
 
 static xrt_recorder recorder_for(xrt_graphs *graphs, const xrt_step *step) {
-  return (xrt_recorder){
-      .graph = &graphs->graphs[step->graph], .settings = &graphs->settings, .arena = &graphs->arena};
+  return (xrt_recorder){.graph = &graphs->graphs[step->graph], .settings = &graphs->settings};
+}
+
+static void destroy_graph(xrt_graph *graph, const xrt_driver *cuda) {
+  if (graph->executable) (void)cuda->cuGraphExecDestroy(graph->executable);
+  if (graph->source) (void)cuda->cuGraphDestroy(graph->source);
+  xrt_arena_free(&graph->arena);
+  *graph = (xrt_graph){0};
 }
 
 static xrt_status make_pass(xrt_run *run, xrt_recorder *recorder, const xrt_step *step) {
@@ -14,9 +22,11 @@ static xrt_status make_pass(xrt_run *run, xrt_recorder *recorder, const xrt_step
   return status;
 }
 
+/* Replaces the graph, if there is one. Its launches so far are not affected. */
 static xrt_status build(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) {
   xrt_recorder recorder = recorder_for(graphs, step);
   xrt_graph *graph = recorder.graph;
+  destroy_graph(graph, run->cuda);
   XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphCreate, &recorder.target, 0));
   graph->source = recorder.target;
   recorder.is_building = true;
@@ -30,32 +40,36 @@ static xrt_status build(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) 
   return XRT_OK;
 }
 
-static xrt_status update(xrt_graphs *graphs, xrt_run *run, const xrt_step *step, const bool *has_moved) {
+/* If has_moved is NULL, updates the nodes that change with each launch. Otherwise updates the nodes of the
+ * buffers that it marks. */
+static xrt_status update(xrt_graphs *graphs, xrt_run *run, const xrt_step *step, const bool *has_moved,
+                         bool *out_is_current) {
   xrt_recorder recorder = recorder_for(graphs, step);
   recorder.has_moved = has_moved;
-  return make_pass(run, &recorder, step);
-}
-
-/* Builds without `has_moved`. */
-static xrt_status pass_over_all(xrt_graphs *graphs, xrt_run *run, const bool *has_moved) {
-  const xrt_plan *plan = graphs->settings.plan;
-  for (size_t i = 0; i < plan->graph_count; i++) {
-    const xrt_step *step = plan->graphs[i];
-    if (step->is_single && graphs->settings.skips_single) continue;
-    XRT_TRY(has_moved ? update(graphs, run, step, has_moved) : build(graphs, run, step));
-  }
-  return XRT_OK;
+  xrt_status status = make_pass(run, &recorder, step);
+  *out_is_current = status == XRT_OK && !recorder.was_refused;
+  return status;
 }
 
 xrt_status xrt_graphs_build_or_update(xrt_graphs *graphs, xrt_run *run, const xrt_graph_settings *settings,
                                       const bool *has_moved) {
+  const xrt_plan *plan = settings->plan;
+  bool is_new = !graphs->graphs;
+  if (is_new) {
+    graphs->settings = *settings;
+    graphs->graphs = calloc(plan->graph_count + 1, sizeof(xrt_graph));
+    if (!graphs->graphs) return xrt_fail_memory(run->error);
+  }
   run->is_launching = false;
-  if (graphs->graphs && pass_over_all(graphs, run, has_moved) == XRT_OK) return XRT_OK;
-  /* CUDA refuses some updates, and a donation that starts or stops changes the nodes. */
-  xrt_graphs_destroy(graphs, run->cuda);
-  graphs->settings = *settings;
-  graphs->graphs = XRT_NEW(&graphs->arena, xrt_graph, settings->plan->graph_count);
-  xrt_status status = graphs->graphs ? pass_over_all(graphs, run, NULL) : xrt_fail_memory(run->error);
+  xrt_status status = XRT_OK;
+  for (size_t i = 0; i < plan->graph_count && status == XRT_OK; i++) {
+    const xrt_step *step = plan->graphs[i];
+    if (step->is_single && settings->skips_single) continue;
+    /* CUDA refuses some updates, and a donation that starts or stops changes the nodes. */
+    bool is_current = false;
+    if (!is_new) (void)update(graphs, run, step, has_moved, &is_current);
+    if (!is_current) status = build(graphs, run, step);
+  }
   if (status != XRT_OK) xrt_graphs_destroy(graphs, run->cuda);
   return status;
 }
@@ -72,7 +86,28 @@ xrt_status xrt_graphs_upload(const xrt_graphs *graphs, xrt_run *run) {
 }
 
 xrt_status xrt_graphs_refresh(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) {
-  return update(graphs, run, step, NULL);
+  bool is_current;
+  XRT_TRY(update(graphs, run, step, NULL, &is_current));
+  if (is_current) return XRT_OK;
+  /* The pass went on to its end, so each thunk has counted this launch once and must not do so again. */
+  run->is_launching = false;
+  xrt_status status = build(graphs, run, step);
+  run->is_launching = true;
+  if (status != XRT_OK) xrt_run_drop_graphs(run);
+  return status;
+}
+
+xrt_status xrt_graph_launch_thunk(xrt_run *run, const xrt_graph_settings *settings, const xrt_thunk *thunk) {
+  xrt_graph graph = {0};
+  xrt_graphs graphs = {.graphs = &graph, .settings = *settings};
+  xrt_step step = {.group = {.units = &(xrt_unit){.thunk = thunk, .is_last = true}, .unit_count = 1}};
+  xrt_status status = build(&graphs, run, &step);
+  if (status == XRT_OK && graph.executable) {
+    settings->statistics->graph_launches++;
+    status = XRT_CUDA(run->cuda, run->error, cuGraphLaunch, graph.executable, run->stream);
+  }
+  destroy_graph(&graph, run->cuda);
+  return status;
 }
 
 static xrt_status extend_capture(xrt_run *run, xrt_recorder *recorder) {
@@ -96,19 +131,18 @@ static xrt_status extend_capture(xrt_run *run, xrt_recorder *recorder) {
 }
 
 xrt_status xrt_graphs_join_capture(xrt_run *run, const xrt_graph_settings *settings) {
-  xrt_recorder recorder = {.graph = &(xrt_graph){0}, .settings = settings, .is_building = true};
-  recorder.arena = &recorder.scratch;
+  xrt_graph graph = {0};
+  xrt_recorder recorder = {.graph = &graph, .settings = settings, .is_building = true};
   xrt_status status = extend_capture(run, &recorder);
   xrt_arena_free(&recorder.scratch);
+  xrt_arena_free(&graph.arena);
   return status;
 }
 
 void xrt_graphs_destroy(xrt_graphs *graphs, const xrt_driver *cuda) {
   for (size_t i = 0; graphs->graphs && i < graphs->settings.plan->graph_count; i++) {
-    const xrt_graph *graph = &graphs->graphs[i];
-    if (graph->executable) (void)cuda->cuGraphExecDestroy(graph->executable);
-    if (graph->source) (void)cuda->cuGraphDestroy(graph->source);
+    destroy_graph(&graphs->graphs[i], cuda);
   }
-  xrt_arena_free(&graphs->arena);
+  free(graphs->graphs);
   graphs->graphs = NULL;
 }

@@ -1,8 +1,8 @@
 /* A plan's CUDA graphs for one set of buffers.
  *
  * Thunks know nothing of graphs. They are enqueued with a recorder in the run, which turns their work into
- * nodes and keeps a record of each. To move a graph to other buffers, the thunks that use them are enqueued
- * again, and the recorder updates the nodes whose records differ. */
+ * nodes and keeps an entry of each. To move a graph to other buffers, the thunks that use them are enqueued
+ * again, and the recorder updates the nodes whose entries differ. */
 #pragma once
 
 #include "runtime/plan/plan.h"
@@ -21,23 +21,25 @@ typedef struct {
 typedef struct {
   CUgraph source;
   CUgraphExec executable; /* NULL if there is nothing to launch. */
-  struct xrt_record *records;
-  size_t record_count;
+  struct xrt_graph_entry *entries;
+  size_t entry_count;
+  xrt_arena arena; /* For the entries. */
 } xrt_graph;
 
 typedef struct {
   xrt_graph *graphs; /* NULL until they are built. */
   xrt_graph_settings settings;
-  xrt_arena arena;
 } xrt_graphs;
 
-/* Builds the graphs for the run's addresses or, if they exist, moves them there. A failure leaves none. */
+/* Builds the graphs for the run's addresses or, if they exist, updates them. A failure leaves none. */
 xrt_status xrt_graphs_build_or_update(xrt_graphs *graphs, xrt_run *run, const xrt_graph_settings *settings,
                                       const bool *has_moved);
 /* Does now what the graphs' first launch would otherwise do, and waits for it. */
 xrt_status xrt_graphs_upload(const xrt_graphs *graphs, xrt_run *run);
-/* Gives a graph its values for the launch that follows. */
+/* Gives a graph its values for the launch that follows. It is built anew if the driver refuses them. */
 xrt_status xrt_graphs_refresh(xrt_graphs *graphs, xrt_run *run, const xrt_step *step);
+/* Builds a graph of one thunk that has no children, launches it on the run's stream, and destroys it. */
+xrt_status xrt_graph_launch_thunk(xrt_run *run, const xrt_graph_settings *settings, const xrt_thunk *thunk);
 /* Adds the nodes of a plan's only graph to the one that the run's stream is being captured into. */
 xrt_status xrt_graphs_join_capture(xrt_run *run, const xrt_graph_settings *settings);
 void xrt_graphs_destroy(xrt_graphs *graphs, const xrt_driver *cuda);

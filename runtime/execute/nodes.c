@@ -1,9 +1,14 @@
 /* Each kind of node: adding it, and updating it when its operands have changed. */
 #include "runtime/execute/recorder.h"
 
-#define UPDATE(run, name, ...)                            \
-  ((run)->recorder->settings->statistics->node_updates++, \
-   XRT_CUDA((run)->cuda, (run)->error, name, (run)->recorder->graph->executable, __VA_ARGS__))
+/* For the cuGraphExec...SetParams calls. A refusal is no failure: the graph is then built anew. */
+#define UPDATE(run, name, ...)                                                                         \
+  do {                                                                                                 \
+    xrt_recorder *updater = (run)->recorder;                                                           \
+    if (updater->was_refused) break;                                                                   \
+    updater->settings->statistics->node_updates++;                                                     \
+    updater->was_refused = (run)->cuda->name(updater->graph->executable, __VA_ARGS__) != CUDA_SUCCESS; \
+  } while (0)
 
 /* For the cuGraphAdd...Node calls, which all begin alike. */
 #define ADD(run, name, node, ...)                                                                           \
@@ -36,44 +41,44 @@ static xrt_status add_overlapping_kernel(xrt_run *run, const xrt_launch *launch,
                   frontier.count, &parameters);
 }
 
-static xrt_status add_kernel(xrt_run *run, const xrt_launch *launch, xrt_record *record) {
+static xrt_status add_kernel(xrt_run *run, const xrt_launch *launch, xrt_graph_entry *entry) {
   xrt_recorder *recorder = run->recorder;
-  record->kernel.function = launch->function;
-  record->kernel.size = launch->values.size;
-  record->kernel.values = (uint8_t *)xrt_arena_string(recorder->arena, launch->values);
-  if (!record->kernel.values) return xrt_fail_memory(run->error);
+  entry->kernel.function = launch->function;
+  entry->kernel.size = launch->values.size;
+  entry->kernel.values = (uint8_t *)xrt_arena_string(&recorder->graph->arena, launch->values);
+  if (!entry->kernel.values) return xrt_fail_memory(run->error);
   if (launch->overlaps_previous && recorder->frontier.count && recorder->settings->allows_overlap &&
       run->cuda->cuGraphAddNode_v2) {
-    XRT_TRY(add_overlapping_kernel(run, launch, &record->node));
+    XRT_TRY(add_overlapping_kernel(run, launch, &entry->node));
   } else {
     CUDA_KERNEL_NODE_PARAMS parameters = KERNEL_PARAMETERS(launch);
-    XRT_TRY(ADD(run, cuGraphAddKernelNode, &record->node, &parameters));
+    XRT_TRY(ADD(run, cuGraphAddKernelNode, &entry->node, &parameters));
   }
   if (launch->cluster[0]) {
     CUkernelNodeAttrValue value = {
         .clusterDim = {launch->cluster[0], launch->cluster[1], launch->cluster[2]}};
-    XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphKernelNodeSetAttribute, record->node,
+    XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphKernelNodeSetAttribute, entry->node,
                      CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &value));
   }
-  return xrt_record_advance(run, record->node, true);
+  return xrt_recorder_advance(run, entry->node, true);
 }
 
 xrt_status xrt_record_launch(xrt_run *run, const xrt_launch *launch) {
-  xrt_record *record;
-  XRT_TRY(xrt_record_next(run, XRT_RECORD_KERNEL, &record));
-  if (run->recorder->is_building) return add_kernel(run, launch, record);
-  if (record->kernel.function != launch->function || record->kernel.size != launch->values.size) {
-    return xrt_record_mismatch(run);
+  xrt_graph_entry *entry;
+  XRT_TRY(xrt_recorder_next_entry(run, XRT_ENTRY_KERNEL, &entry));
+  if (run->recorder->is_building) return add_kernel(run, launch, entry);
+  if (entry->kernel.function != launch->function || entry->kernel.size != launch->values.size) {
+    return xrt_recorder_mismatch(run);
   }
-  if (xrt_bytes_equal(launch->values, (xrt_bytes){record->kernel.values, record->kernel.size})) return XRT_OK;
+  if (xrt_bytes_equal(launch->values, (xrt_bytes){entry->kernel.values, entry->kernel.size})) return XRT_OK;
   CUDA_KERNEL_NODE_PARAMS parameters = KERNEL_PARAMETERS(launch);
-  XRT_TRY(UPDATE(run, cuGraphExecKernelNodeSetParams, record->node, &parameters));
-  memcpy(record->kernel.values, launch->values.data, launch->values.size);
+  UPDATE(run, cuGraphExecKernelNodeSetParams, entry->node, &parameters);
+  memcpy(entry->kernel.values, launch->values.data, launch->values.size);
   return XRT_OK;
 }
 
-static bool has_operands(const xrt_record *record, const uint64_t operands[3]) {
-  return memcmp(record->operands, operands, sizeof record->operands) == 0;
+static bool has_operands(const xrt_graph_entry *entry, const uint64_t operands[3]) {
+  return memcmp(entry->operands, operands, sizeof entry->operands) == 0;
 }
 
 static CUDA_MEMCPY3D describe_copy(xrt_direction direction, CUdeviceptr to, CUdeviceptr from, size_t size) {
@@ -99,17 +104,17 @@ xrt_status xrt_record_copy(xrt_run *run, xrt_direction direction, CUdeviceptr to
                            size_t size) {
   xrt_recorder *recorder = run->recorder;
   const uint64_t operands[] = {to, from, size};
-  xrt_record *record;
-  XRT_TRY(xrt_record_next(run, XRT_RECORD_COPY, &record));
-  if (has_operands(record, operands)) return XRT_OK;
+  xrt_graph_entry *entry;
+  XRT_TRY(xrt_recorder_next_entry(run, XRT_ENTRY_COPY, &entry));
+  if (has_operands(entry, operands)) return XRT_OK;
   CUDA_MEMCPY3D copy = describe_copy(direction, to, from, size);
   if (recorder->is_building) {
-    XRT_TRY(ADD(run, cuGraphAddMemcpyNode, &record->node, &copy, recorder->settings->context));
-    XRT_TRY(xrt_record_advance(run, record->node, false));
+    XRT_TRY(ADD(run, cuGraphAddMemcpyNode, &entry->node, &copy, recorder->settings->context));
+    XRT_TRY(xrt_recorder_advance(run, entry->node, false));
   } else {
-    XRT_TRY(UPDATE(run, cuGraphExecMemcpyNodeSetParams, record->node, &copy, recorder->settings->context));
+    UPDATE(run, cuGraphExecMemcpyNodeSetParams, entry->node, &copy, recorder->settings->context);
   }
-  memcpy(record->operands, operands, sizeof operands);
+  memcpy(entry->operands, operands, sizeof operands);
   return XRT_OK;
 }
 
@@ -117,18 +122,18 @@ xrt_status xrt_record_fill(xrt_run *run, CUdeviceptr to, uint32_t value, unsigne
                            size_t count) {
   xrt_recorder *recorder = run->recorder;
   const uint64_t operands[] = {to, (uint64_t)element_size << 32 | value, count};
-  xrt_record *record;
-  XRT_TRY(xrt_record_next(run, XRT_RECORD_FILL, &record));
-  if (has_operands(record, operands)) return XRT_OK;
+  xrt_graph_entry *entry;
+  XRT_TRY(xrt_recorder_next_entry(run, XRT_ENTRY_FILL, &entry));
+  if (has_operands(entry, operands)) return XRT_OK;
   CUDA_MEMSET_NODE_PARAMS fill = {
       .dst = to, .value = value, .elementSize = element_size, .width = count, .height = 1};
   if (recorder->is_building) {
-    XRT_TRY(ADD(run, cuGraphAddMemsetNode, &record->node, &fill, recorder->settings->context));
-    XRT_TRY(xrt_record_advance(run, record->node, false));
+    XRT_TRY(ADD(run, cuGraphAddMemsetNode, &entry->node, &fill, recorder->settings->context));
+    XRT_TRY(xrt_recorder_advance(run, entry->node, false));
   } else {
-    XRT_TRY(UPDATE(run, cuGraphExecMemsetNodeSetParams, record->node, &fill, recorder->settings->context));
+    UPDATE(run, cuGraphExecMemsetNodeSetParams, entry->node, &fill, recorder->settings->context);
   }
-  memcpy(record->operands, operands, sizeof operands);
+  memcpy(entry->operands, operands, sizeof operands);
   return XRT_OK;
 }
 
@@ -152,12 +157,14 @@ static xrt_status capture(xrt_run *run, const xrt_thunk *thunk, CUgraph *out_gra
 }
 
 static xrt_status place_child(xrt_run *run, CUgraph child) {
-  xrt_record *record;
-  XRT_TRY(xrt_record_next(run, XRT_RECORD_CAPTURE, &record));
-  if (!run->recorder->is_building)
-    return UPDATE(run, cuGraphExecChildGraphNodeSetParams, record->node, child);
-  XRT_TRY(ADD(run, cuGraphAddChildGraphNode, &record->node, child));
-  return xrt_record_advance(run, record->node, false);
+  xrt_graph_entry *entry;
+  XRT_TRY(xrt_recorder_next_entry(run, XRT_ENTRY_CAPTURE, &entry));
+  if (!run->recorder->is_building) {
+    UPDATE(run, cuGraphExecChildGraphNodeSetParams, entry->node, child);
+    return XRT_OK;
+  }
+  XRT_TRY(ADD(run, cuGraphAddChildGraphNode, &entry->node, child));
+  return xrt_recorder_advance(run, entry->node, false);
 }
 
 /* A library's nodes are opaque, so as a child graph they can at least be replaced together. */

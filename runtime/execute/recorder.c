@@ -4,27 +4,27 @@
 /* A unit with no nodes passes its frontier on. A wider one is first joined in an empty node. */
 enum { WIDEST_INHERITED = 4 };
 
-xrt_status xrt_record_mismatch(xrt_run *run) {
+xrt_status xrt_recorder_mismatch(xrt_run *run) {
   return xrt_fail(run->error, XRT_DEVICE_ERROR, "the work no longer matches its graph");
 }
 
-xrt_status xrt_record_next(xrt_run *run, xrt_record_kind kind, xrt_record **out_record) {
+xrt_status xrt_recorder_next_entry(xrt_run *run, xrt_entry_kind kind, xrt_graph_entry **out_entry) {
   xrt_recorder *recorder = run->recorder;
   xrt_graph *graph = recorder->graph;
   if (recorder->is_building) {
-    *out_record = XRT_APPEND(recorder->arena, graph->records, graph->record_count);
-    if (!*out_record) return xrt_fail_memory(run->error);
-    (*out_record)->kind = kind;
+    *out_entry = XRT_APPEND(&graph->arena, graph->entries, graph->entry_count);
+    if (!*out_entry) return xrt_fail_memory(run->error);
+    (*out_entry)->kind = kind;
     return XRT_OK;
   }
-  if (recorder->cursor == graph->record_count || graph->records[recorder->cursor].kind != kind) {
-    return xrt_record_mismatch(run);
+  if (recorder->cursor == graph->entry_count || graph->entries[recorder->cursor].kind != kind) {
+    return xrt_recorder_mismatch(run);
   }
-  *out_record = &graph->records[recorder->cursor++];
+  *out_entry = &graph->entries[recorder->cursor++];
   return XRT_OK;
 }
 
-xrt_status xrt_record_advance(xrt_run *run, CUgraphNode node, bool is_kernel) {
+xrt_status xrt_recorder_advance(xrt_run *run, CUgraphNode node, bool is_kernel) {
   xrt_recorder *recorder = run->recorder;
   CUgraphNode *tail = XRT_NEW(&recorder->scratch, CUgraphNode, 1);
   if (!tail) return xrt_fail_memory(run->error);
@@ -60,7 +60,7 @@ static xrt_status narrow(xrt_run *run) {
   CUgraphNode node;
   XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphAddEmptyNode, &node, recorder->target,
                    recorder->frontier.nodes, recorder->frontier.count));
-  return xrt_record_advance(run, node, false);
+  return xrt_recorder_advance(run, node, false);
 }
 
 static xrt_status enqueue_unit(xrt_run *run, const xrt_thunk *thunk) {
@@ -72,11 +72,11 @@ static xrt_status enqueue_unit(xrt_run *run, const xrt_thunk *thunk) {
 
 static xrt_status build_unit(xrt_run *run, const xrt_unit *unit) {
   xrt_graph *graph = run->recorder->graph;
-  size_t at = graph->record_count;
-  xrt_record *record;
-  XRT_TRY(xrt_record_next(run, XRT_RECORD_UNIT, &record));
+  size_t at = graph->entry_count;
+  xrt_graph_entry *entry;
+  XRT_TRY(xrt_recorder_next_entry(run, XRT_ENTRY_UNIT, &entry));
   XRT_TRY(enqueue_unit(run, unit->thunk));
-  graph->records[at].end = graph->record_count;
+  graph->entries[at].end = graph->entry_count;
   return narrow(run);
 }
 
@@ -110,14 +110,14 @@ static bool needs_update(const xrt_recorder *recorder, const xrt_unit *unit) {
 static xrt_status update_group(xrt_run *run, const xrt_group *group) {
   xrt_recorder *recorder = run->recorder;
   for (const xrt_unit *unit = group->units; unit < group->units + group->unit_count; unit++) {
-    xrt_record *record;
-    XRT_TRY(xrt_record_next(run, XRT_RECORD_UNIT, &record));
+    xrt_graph_entry *entry = NULL;
+    XRT_TRY(xrt_recorder_next_entry(run, XRT_ENTRY_UNIT, &entry));
     if (!needs_update(recorder, unit)) {
-      recorder->cursor = record->end;
+      recorder->cursor = entry->end;
       continue;
     }
     XRT_TRY(enqueue_unit(run, unit->thunk));
-    if (recorder->cursor != record->end) return xrt_record_mismatch(run);
+    if (recorder->cursor != entry->end) return xrt_recorder_mismatch(run);
   }
   return XRT_OK;
 }

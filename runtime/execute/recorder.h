@@ -4,20 +4,20 @@
 #include "runtime/execute/graph.h"
 
 typedef enum {
-  XRT_RECORD_UNIT,
-  XRT_RECORD_KERNEL,
-  XRT_RECORD_COPY,
-  XRT_RECORD_FILL,
-  XRT_RECORD_CAPTURE,
-  XRT_RECORD_CONDITION
-} xrt_record_kind;
+  XRT_ENTRY_UNIT,
+  XRT_ENTRY_KERNEL,
+  XRT_ENTRY_COPY,
+  XRT_ENTRY_FILL,
+  XRT_ENTRY_CAPTURE,
+  XRT_ENTRY_CONDITION
+} xrt_entry_kind;
 
-/* In the order of enqueuing. A unit's record comes before those of its work. */
-typedef struct xrt_record {
-  xrt_record_kind kind;
+/* In the order of enqueuing. A unit's entry comes before those of its work. */
+typedef struct xrt_graph_entry {
+  xrt_entry_kind kind;
   CUgraphNode node;
   union {
-    size_t end; /* Of a unit: the first record that is not its own. */
+    size_t end; /* Of a unit: the first entry that is not its own. */
     CUgraphConditionalHandle condition;
     struct {
       CUfunction function;
@@ -26,7 +26,7 @@ typedef struct xrt_record {
     } kernel;
     uint64_t operands[3]; /* Of a copy or a fill. */
   };
-} xrt_record;
+} xrt_graph_entry;
 
 /* The nodes that the next one follows. */
 typedef struct {
@@ -40,7 +40,6 @@ typedef struct xrt_recorder {
   bool is_building;
 
   /* While building. */
-  xrt_arena *arena;  /* For the records. */
   xrt_arena scratch; /* For the pass. */
   CUgraph target;    /* The graph itself, or a conditional node's body. */
   xrt_frontier frontier;
@@ -49,17 +48,18 @@ typedef struct xrt_recorder {
 
   /* While updating. */
   size_t cursor;
+  bool was_refused;      /* The driver refused an update, so the rest of the pass makes none. */
   const bool *has_moved; /* By tensor. NULL to refresh the units that change with each launch. */
 } xrt_recorder;
 
 xrt_status xrt_record_group(xrt_run *run, const xrt_group *group);
 xrt_status xrt_record_capture(xrt_run *run, const xrt_thunk *thunk);
 
-/* Adds a record, or while updating gives the next one, which must be of this kind. The pointer is good until
+/* Adds an entry, or while updating gives the next one, which must be of this kind. The pointer is good until
  * the next call. */
-xrt_status xrt_record_next(xrt_run *run, xrt_record_kind kind, xrt_record **out_record);
+xrt_status xrt_recorder_next_entry(xrt_run *run, xrt_entry_kind kind, xrt_graph_entry **out_entry);
 /* The failure of an update whose work no longer matches the graph, which is then built anew. */
-xrt_status xrt_record_mismatch(xrt_run *run);
+xrt_status xrt_recorder_mismatch(xrt_run *run);
 
 /* Makes a new node the frontier. */
-xrt_status xrt_record_advance(xrt_run *run, CUgraphNode node, bool is_kernel);
+xrt_status xrt_recorder_advance(xrt_run *run, CUgraphNode node, bool is_kernel);

@@ -61,11 +61,6 @@ xrt_status xrt_run_fill(xrt_run *run, CUdeviceptr to, uint32_t value, unsigned e
   return XRT_CUDA(run->cuda, run->error, cuMemsetD32Async, to, value, count, run->stream);
 }
 
-CUdeviceptr xrt_run_workspace(const xrt_run *run) {
-  const xrt_context *context = xrt_context_of(run);
-  return context->workspace + run->lane * context->executable->workspace_bytes;
-}
-
 /* SplitMix64, from a start that the kernel supplies once. */
 static uint64_t next_random(uint64_t *state) {
   if (!*state && getrandom(state, sizeof *state, GRND_NONBLOCK) < 0)
@@ -79,6 +74,6 @@ static uint64_t next_random(uint64_t *state) {
 uint64_t xrt_run_seed(xrt_run *run) {
   xrt_context *context = xrt_context_of(run);
   if (context->options.seed) return context->options.seed;
-  while (!context->seed) context->seed = next_random(&context->random_state);
-  return context->seed;
+  while (!context->request.seed) context->request.seed = next_random(&context->request.random_state);
+  return context->request.seed;
 }

@@ -5,7 +5,6 @@
  * elements that the thunk changed count as NaN or infinite. */
 #include <inttypes.h>
 
-#include "runtime/execute/context.h"
 #include "runtime/observe/floats.h"
 #include "runtime/observe/log.h"
 
@@ -28,19 +27,19 @@ typedef struct {
 } result_list;
 
 typedef struct {
+  const xrt_program *program;
   xrt_log log;
   CUfunction kernel;
   result_list *lists; /* By thunk. */
   size_t most_results;
   uint64_t most_copy_bytes;
   CUdeviceptr copies, totals, host_totals;
-  xrt_error finding; /* The first since xrt_wait last reported one. */
+  xrt_error finding; /* The request's first, until xrt_wait reports it. */
 } checker;
 
 typedef struct {
   checker *self;
-  xrt_context *context;
-  xrt_error *error;
+  xrt_preparer *preparer;
 } planner;
 
 static xrt_float_classes wanted_classes(xrt_type type, uint32_t observations) {
@@ -63,10 +62,10 @@ static xrt_status add_results(const planner *at, const xrt_thunk *thunk, result_
   for (size_t i = 0; i < thunk->use_count; i++) {
     const xrt_use *use = &thunk->uses[i];
     if (use->access != XRT_WRITE || is_listed(list, use->slice)) continue;
-    result *added = XRT_APPEND(&at->context->scope.arena, list->results, list->count);
-    if (!added) return xrt_fail_memory(at->error);
+    result *added = XRT_APPEND(&at->preparer->scope->arena, list->results, list->count);
+    if (!added) return xrt_fail_memory(at->preparer->error);
     *added = (result){*use, list->copy_bytes};
-    if (!use->is_workspace) added->classes = wanted_classes(use->slice.type, at->context->options.observe);
+    if (!use->is_workspace) added->classes = wanted_classes(use->slice.type, at->preparer->options->observe);
     if (added->classes.mask) list->copy_bytes += xrt_align_up(use->slice.size, XRT_FULL_ALIGNMENT);
   }
   for (size_t i = 0; i < thunk->child_count; i++) {
@@ -91,8 +90,8 @@ static xrt_status plan_sequence(const planner *at, const xrt_sequence *sequence)
   return XRT_OK;
 }
 
-static xrt_memory memory_of(const xrt_run *run, xrt_slice slice) {
-  return xrt_context_of(run)->program->allocations[slice.allocation].memory;
+static xrt_memory memory_of(const checker *self, xrt_slice slice) {
+  return self->program->allocations[slice.allocation].memory;
 }
 
 /* For memory that no work in flight uses. */
@@ -102,31 +101,36 @@ static xrt_status zero(xrt_run *run, xrt_memory memory, CUdeviceptr address, siz
   return XRT_OK;
 }
 
-static xrt_status zero_memory(xrt_run *run) {
-  const xrt_context *context = xrt_context_of(run);
-  const xrt_program *program = context->program;
-  const xrt_buffer *buffers = context->set->buffers;
+static bool is_donated(const xrt_run *run, const xrt_program *program, size_t allocation) {
+  int32_t input = program->tensors[program->allocations[allocation].tensor].alias;
+  return input >= 0 && run->bases[program->tensor_allocations[input]] == run->bases[allocation];
+}
+
+static xrt_status zero_memory(xrt_run *run, const xrt_program *program) {
   XRT_TRY(xrt_run_synchronize(run));
-  XRT_TRY(zero(run, XRT_MEMORY_DEVICE, (uintptr_t)context->scratch.data, program->info.temporary_bytes));
-  XRT_TRY(zero(run, XRT_MEMORY_PINNED_HOST, context->mailbox - program->pinned_bytes, program->pinned_bytes));
-  for (size_t i = program->info.input_count; i < program->tensor_count; i++) {
-    const xrt_tensor_info *output = &program->tensors[i];
-    if (output->alias >= 0 && buffers[output->alias].data == buffers[i].data) continue;
-    XRT_TRY(zero(run, output->memory, (uintptr_t)buffers[i].data, output->size));
+  for (size_t i = 0; i < program->allocation_count; i++) {
+    const xrt_allocation *allocation = &program->allocations[i];
+    bool is_zeroed = allocation->kind == XRT_ALLOCATION_OUTPUT
+                         ? !is_donated(run, program, i)
+                         : allocation->kind == XRT_ALLOCATION_TEMPORARY && allocation->is_used;
+    if (is_zeroed) XRT_TRY(zero(run, allocation->memory, run->bases[i], allocation->size));
   }
   return xrt_run_synchronize(run);
 }
 
 static xrt_status before(xrt_run *run, const xrt_thunk *thunk, void *object) {
   checker *self = object;
-  if (xrt_log_turn(&self->log, run)) XRT_TRY(zero_memory(run));
+  if (xrt_log_begin_request(&self->log, run)) {
+    self->finding.status = XRT_OK;
+    XRT_TRY(zero_memory(run, self->program));
+  }
   const result_list *list = &self->lists[thunk->index];
   for (size_t i = 0; i < list->count; i++) {
     const result *each = &list->results[i];
     if (!each->classes.mask) continue;
     xrt_slice slice = each->use.slice;
     xrt_direction direction =
-        memory_of(run, slice) == XRT_MEMORY_DEVICE ? XRT_DEVICE_TO_DEVICE : XRT_HOST_TO_DEVICE;
+        memory_of(self, slice) == XRT_MEMORY_DEVICE ? XRT_DEVICE_TO_DEVICE : XRT_HOST_TO_DEVICE;
     XRT_TRY(
         xrt_run_copy(run, direction, self->copies + each->copy_offset, xrt_address(run, slice), slice.size));
   }
@@ -155,7 +159,7 @@ static xrt_status launch(xrt_run *run, const checker *self, const result *checke
 
 static xrt_status measure(xrt_run *run, const checker *self, const result_list *list) {
   /* The thunk may have left its work on a side stream. */
-  for (uint32_t lane = 0; lane < xrt_context_of(run)->program->lane_count; lane++)
+  for (uint32_t lane = 0; lane < self->program->lane_count; lane++)
     XRT_TRY(xrt_run_follow(run, run->lane, lane));
   size_t size = list->count * sizeof(xrt_check_totals);
   XRT_TRY(xrt_run_fill(run, self->totals, 0, 1, size));
@@ -163,7 +167,7 @@ static xrt_status measure(xrt_run *run, const checker *self, const result_list *
     const result *each = &list->results[i];
     if (!each->use.is_workspace) {
       XRT_TRY(launch(run, self, each, self->totals + i * sizeof(xrt_check_totals)));
-    } else if (memory_of(run, each->use.slice) == XRT_MEMORY_DEVICE) {
+    } else if (memory_of(self, each->use.slice) == XRT_MEMORY_DEVICE) {
       XRT_TRY(xrt_run_fill(run, xrt_address(run, each->use.slice), 0, 1, each->use.slice.size));
     }
   }
@@ -212,17 +216,21 @@ static xrt_status watch(xrt_run *run, void *object, xrt_wait_event event) {
   return XRT_ABORTED;
 }
 
-xrt_status xrt_checker_create(xrt_context *context, xrt_observer *out_observer, xrt_error *error) {
-  xrt_scope *scope = &context->scope;
+xrt_status xrt_checker_create(xrt_preparer *preparer, const xrt_program *program, xrt_observers *observers,
+                              xrt_observer *out_observer) {
+  xrt_scope *scope = preparer->scope;
+  xrt_error *error = preparer->error;
   checker *self = XRT_NEW(&scope->arena, checker, 1);
-  if (self) self->lists = XRT_NEW(&scope->arena, result_list, context->program->thunk_count);
+  if (self) self->lists = XRT_NEW(&scope->arena, result_list, program->thunk_count);
   if (!self || !self->lists) return xrt_fail_memory(error);
-  XRT_TRY(plan_sequence(&(planner){self, context, error}, &context->program->root));
+  self->program = program;
+  self->log.scope = scope;
+  XRT_TRY(plan_sequence(&(planner){self, preparer}, &program->root));
   size_t totals_bytes = self->most_results * sizeof(xrt_check_totals);
   XRT_TRY(xrt_scope_allocate(scope, XRT_MEMORY_DEVICE, self->most_copy_bytes, &self->copies, error));
   XRT_TRY(xrt_scope_allocate(scope, XRT_MEMORY_DEVICE, totals_bytes, &self->totals, error));
   XRT_TRY(xrt_scope_allocate(scope, XRT_MEMORY_PINNED_HOST, totals_bytes, &self->host_totals, error));
-  if (context->options.observe & XRT_OBSERVE_CHECKSUMS) context->checksums = &self->log.list;
+  if (preparer->options->observe & XRT_OBSERVE_CHECKSUMS) observers->checksums = &self->log.list;
   *out_observer = (xrt_observer){before, after, watch, self};
   return xrt_builtin_function(scope, &xrt_kernels_check, "xrt_check_words", &self->kernel, error);
 }

@@ -1,12 +1,11 @@
 #include "runtime/observe/log.h"
 
-#include "runtime/execute/context.h"
-
 enum { DEFAULT_MAX_RECORDS = 100000 };
 
-bool xrt_log_turn(xrt_log *log, const xrt_run *run) {
+bool xrt_log_begin_request(xrt_log *log, const xrt_run *run) {
   if (log->request == run->request) return false;
-  *log = (xrt_log){.entries = log->entries, .capacity = log->capacity, .request = run->request};
+  *log = (xrt_log){
+      .scope = log->scope, .entries = log->entries, .capacity = log->capacity, .request = run->request};
   return true;
 }
 
@@ -17,7 +16,7 @@ xrt_status xrt_log_add(xrt_log *log, xrt_run *run, const xrt_thunk *thunk, xrt_e
     return XRT_OK;
   }
   if (log->count == log->capacity) {
-    xrt_arena *arena = &xrt_context_of(run)->scope.arena;
+    xrt_arena *arena = &log->scope->arena;
     xrt_entry *fresh = XRT_NEW(arena, xrt_entry, 1);
     if (!fresh || !XRT_APPEND(arena, log->entries, log->capacity)) return xrt_fail_memory(run->error);
     log->entries[log->count] = fresh;

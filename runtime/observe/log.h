@@ -8,8 +8,9 @@ typedef struct {
   CUevent start, end; /* For a timeline. */
 } xrt_entry;
 
-/* A zeroed log is empty. */
+/* A log with only its scope set is empty. */
 typedef struct {
+  xrt_scope *scope;
   xrt_thunk_records list; /* Empty until published. */
   xrt_entry **entries;
   size_t count, capacity;
@@ -18,7 +19,7 @@ typedef struct {
 } xrt_log;
 
 /* Empties the log, and returns true, if the run is on a new request. */
-bool xrt_log_turn(xrt_log *log, const xrt_run *run);
+bool xrt_log_begin_request(xrt_log *log, const xrt_run *run);
 /* Gives NULL once the context's limit is reached. */
 xrt_status xrt_log_add(xrt_log *log, xrt_run *run, const xrt_thunk *thunk, xrt_entry **out_entry);
 void xrt_log_publish(xrt_log *log);

@@ -3,6 +3,7 @@
 
 #include <xrt.h>
 
+#include "runtime/ir/program.h"
 #include "runtime/thunk/loader.h"
 #include "runtime/thunk/run.h"
 
@@ -14,8 +15,17 @@ typedef struct {
   void *object;
 } xrt_observer;
 
-xrt_status xrt_observers_prepare(xrt_context *context, xrt_preparer *preparer);
+/* Those of one context. */
+typedef struct {
+  xrt_observer *list;
+  size_t count;
+  const xrt_thunk_records *timeline, *checksums; /* NULL unless they were asked for. */
+} xrt_observers;
 
-xrt_status xrt_checker_create(xrt_context *context, xrt_observer *out_observer, xrt_error *error);
-xrt_status xrt_timeline_create(xrt_context *context, xrt_observer *out_observer, xrt_error *error);
-xrt_status xrt_ranges_create(xrt_context *context, xrt_observer *out_observer, xrt_error *error);
+xrt_status xrt_observers_prepare(xrt_preparer *preparer, const xrt_program *program,
+                                 xrt_observers *observers);
+
+/* Makes one kind of observer. One that keeps records points `observers` to them. */
+typedef xrt_status xrt_observer_factory(xrt_preparer *preparer, const xrt_program *program,
+                                        xrt_observers *observers, xrt_observer *out_observer);
+xrt_observer_factory xrt_checker_create, xrt_timeline_create, xrt_ranges_create;

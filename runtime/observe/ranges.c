@@ -1,7 +1,7 @@
 /* NVTX ranges. The header does nothing unless a profiler has injected itself into the process. */
 #include <nvtx3/nvToolsExt.h>
 
-#include "runtime/execute/context.h"
+#include "runtime/observe/observe.h"
 
 typedef struct {
   nvtxDomainHandle_t domain; /* Contexts share it by its name, so none destroys it. */
@@ -34,9 +34,10 @@ static xrt_status watch(xrt_run *run, void *object, xrt_wait_event event) {
   return XRT_OK;
 }
 
-xrt_status xrt_ranges_create(xrt_context *context, xrt_observer *out_observer, xrt_error *error) {
-  ranges *self = XRT_NEW(&context->scope.arena, ranges, 1);
-  if (!self) return xrt_fail_memory(error);
+xrt_status xrt_ranges_create(xrt_preparer *preparer, const xrt_program *program, xrt_observers *observers,
+                             xrt_observer *out_observer) {
+  ranges *self = XRT_NEW(&preparer->scope->arena, ranges, 1);
+  if (!self) return xrt_fail_memory(preparer->error);
   self->domain = nvtxDomainCreateA("xrt");
   *out_observer = (xrt_observer){push, pop, watch, self};
   return XRT_OK;

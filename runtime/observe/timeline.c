@@ -1,5 +1,4 @@
 /* A pair of events around each thunk, which are read once the request has ended. */
-#include "runtime/execute/context.h"
 #include "runtime/import/decoding.h"
 #include "runtime/observe/log.h"
 
@@ -10,16 +9,15 @@ typedef struct {
   bool is_abandoned; /* Some spans have no end. */
 } timeline;
 
-static xrt_status mark(xrt_run *run, const xrt_thunk *thunk, CUevent *event) {
-  xrt_context *context = xrt_context_of(run);
-  if (!*event) XRT_TRY(xrt_scope_event(&context->scope, CU_EVENT_DEFAULT, event, run->error));
+static xrt_status mark(xrt_run *run, timeline *self, const xrt_thunk *thunk, CUevent *event) {
+  if (!*event) XRT_TRY(xrt_scope_event(self->log.scope, CU_EVENT_DEFAULT, event, run->error));
   return XRT_CUDA(run->cuda, run->error, cuEventRecord, *event,
-                  thunk->async_lane ? context->lanes[thunk->async_lane] : run->stream);
+                  thunk->async_lane ? xrt_run_lane_stream(run, thunk->async_lane) : run->stream);
 }
 
 static xrt_status before(xrt_run *run, const xrt_thunk *thunk, void *object) {
   timeline *self = object;
-  if (xrt_log_turn(&self->log, run)) {
+  if (xrt_log_begin_request(&self->log, run)) {
     self->depth = 0;
     self->is_abandoned = false;
   }
@@ -28,13 +26,13 @@ static xrt_status before(xrt_run *run, const xrt_thunk *thunk, void *object) {
   self->open[self->depth++] = entry;
   if (!entry) return XRT_OK;
   if (thunk->async_lane) XRT_TRY(xrt_run_follow(run, thunk->async_lane, run->lane));
-  return mark(run, thunk, &entry->start);
+  return mark(run, self, thunk, &entry->start);
 }
 
 static xrt_status after(xrt_run *run, const xrt_thunk *thunk, void *object) {
   timeline *self = object;
   xrt_entry *entry = self->open[--self->depth];
-  return entry ? mark(run, thunk, &entry->end) : XRT_OK;
+  return entry ? mark(run, self, thunk, &entry->end) : XRT_OK;
 }
 
 static xrt_status read_clock(xrt_run *run, const xrt_log *log, CUevent event, double *out_us) {
@@ -61,15 +59,17 @@ static xrt_status read_times(xrt_run *run, xrt_log *log) {
 
 static xrt_status watch(xrt_run *run, void *object, xrt_wait_event event) {
   timeline *self = object;
-  xrt_log_turn(&self->log, run);
+  xrt_log_begin_request(&self->log, run);
   self->is_abandoned |= event == XRT_WAIT_ABANDONED;
   return event == XRT_WAIT_FINISHED && !self->is_abandoned ? read_times(run, &self->log) : XRT_OK;
 }
 
-xrt_status xrt_timeline_create(xrt_context *context, xrt_observer *out_observer, xrt_error *error) {
-  timeline *self = XRT_NEW(&context->scope.arena, timeline, 1);
-  if (!self) return xrt_fail_memory(error);
-  context->timeline = &self->log.list;
+xrt_status xrt_timeline_create(xrt_preparer *preparer, const xrt_program *program, xrt_observers *observers,
+                               xrt_observer *out_observer) {
+  timeline *self = XRT_NEW(&preparer->scope->arena, timeline, 1);
+  if (!self) return xrt_fail_memory(preparer->error);
+  self->log.scope = preparer->scope;
+  observers->timeline = &self->log.list;
   *out_observer = (xrt_observer){before, after, watch, self};
   return XRT_OK;
 }

@@ -232,8 +232,11 @@ xrt_status xrt_team_execute(xrt_team *team, const xrt_team_request *requests, si
   team->requests = requests;
   team->has_started = false;
   xrt_status status = run_on_all(team, execute, error);
-  /* The others would wait on their GPUs for the rank that failed. A wait that times out aborts them. */
-  if (status != XRT_OK && team->has_started) (void)wait_for_all(team, 0, &(xrt_error){0});
+  if (status != XRT_OK && team->has_started) {
+    /* The others would wait on their GPUs for the rank that failed. A wait aborts what has been cancelled. */
+    for (size_t i = 0; i < team->count; i++) xrt_context_cancel(team->members[i].context);
+    (void)wait_for_all(team, 0, &(xrt_error){0});
+  }
   return leave(team, status);
 }
 

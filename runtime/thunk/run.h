@@ -31,6 +31,7 @@ struct xrt_run {
   void *const *loaded;
   void *const *prepared;
   struct xrt_recorder *recorder;
+  const xrt_thunk *rewritten; /* The rewritten thunk that is being enqueued, or NULL. */
   uint32_t lane;
 };
 
@@ -110,9 +111,15 @@ static inline int64_t xrt_peer_timeout_ms(const xrt_context_options *options) {
   return options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
 }
 
-/* When a wait for a peer or the application that starts now must end. */
+/* When a wait for a peer or the application that starts now must end. It passes at once if the request is
+ * cancelled; fail with XRT_TIMEOUT either way, and the runtime tells the two apart. */
 xrt_deadline xrt_run_deadline(const xrt_run *run);
-/* Waits for run->stream, no longer than the context's timeout. */
+/* The application has given or taken an item, so the context's timeout starts again. */
+void xrt_run_restart_timeout(xrt_run *run);
+bool xrt_run_is_cancelled(const xrt_run *run);
+/* A loop that the host drives calls this before each iteration. It fails once the request must stop. */
+xrt_status xrt_run_next_iteration(xrt_run *run);
+/* Waits for run->stream, unless the request must stop first. */
 xrt_status xrt_run_synchronize(xrt_run *run);
 /* Waits likewise for an event, while later work on the stream goes on. */
 xrt_status xrt_run_synchronize_event(xrt_run *run, CUevent event);
@@ -127,6 +134,9 @@ void xrt_run_drop_graphs(xrt_run *run);
 uint32_t xrt_run_switch(xrt_run *run, uint32_t lane);
 /* Makes later work on `lane` wait for the work so far on `other`. */
 xrt_status xrt_run_follow(xrt_run *run, uint32_t lane, uint32_t other);
+/* The stream of a lane. */
+CUstream xrt_run_lane_stream(const xrt_run *run, uint32_t lane);
+/* Record and wait for one of the program's events, on run->stream. */
 xrt_status xrt_run_record(xrt_run *run, uint32_t event);
 xrt_status xrt_run_await(xrt_run *run, uint32_t event);
 
@@ -135,6 +145,11 @@ xrt_status xrt_run_await(xrt_run *run, uint32_t event);
 static inline bool xrt_run_is_recording(const xrt_run *run) {
   return run->recorder != NULL;
 }
+
+/* The context's xrt_loop_signals, in pinned memory. */
+CUdeviceptr xrt_run_loop_signals(const xrt_run *run);
+/* The failure of a loop that has reached max_loop_iterations. */
+xrt_status xrt_fail_loop_limit(const xrt_context_options *options, xrt_error *error);
 
 /* A condition, which a kernel must set before each entry to the node that uses it. */
 xrt_status xrt_run_condition(xrt_run *run, CUgraphConditionalHandle *out_condition);

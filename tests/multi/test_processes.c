@@ -52,8 +52,7 @@ static void play(const ranks *opened, uint32_t rank, const script *given) {
   if (given->is_killed) {
     xrt_error error;
     xrt_status status = rank_execute(opened, rank, context, &error);
-    assert_failure(status == XRT_OK ? xrt_wait(context, 1000, &error) : status, &error, XRT_TIMEOUT,
-                   "(all_reduce");
+    assert_int_equal(status == XRT_OK ? xrt_wait(context, 200, &error) : status, XRT_TIMEOUT);
   }
   xrt_context_destroy(context);
   if (own) assert_int_equal(NCCL(ncclCommDestroy)(own), ncclSuccess);

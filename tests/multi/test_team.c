@@ -83,7 +83,8 @@ static void new_graphs_on_one_rank_reuse_its_captures(void **state) {
   assert_int_equal(xrt_context_get_statistics(first)->graph_builds,
                    2 * xrt_context_get_statistics(xrt_team_get_context(team, 1))->graph_builds);
   MUST(rank_execute, &opened, 0, first);
-  MUST_FAIL(XRT_TIMEOUT, "(collective_permute ", xrt_wait, first, IMPATIENT_MS);
+  xrt_context_cancel(first);
+  MUST_FAIL(XRT_CANCELLED, "communicators are aborted", xrt_wait, first, XRT_FOREVER);
   xrt_team_destroy(team);
   ranks_close(&opened);
 }
@@ -96,13 +97,59 @@ static void late_rank(void **state) {
   assert_runs(&opened, team, 1);
   xrt_context *early = xrt_team_get_context(team, 0), *late = xrt_team_get_context(team, 3);
   MUST(rank_execute, &opened, 0, early);
-  MUST_FAIL(XRT_TIMEOUT, given->collective, xrt_wait, early, IMPATIENT_MS);
+  MUST_FAIL(XRT_TIMEOUT, "still running", xrt_wait, early, IMPATIENT_MS);
+  xrt_context_cancel(early);
+  MUST_FAIL(XRT_CANCELLED, given->collective, xrt_wait, early, XRT_FOREVER);
   MUST_FAIL(XRT_ABORTED, "make the context anew", rank_execute, &opened, 0, early);
   /* Whatever the first rank wrote as it gave up, the late one must not take it for a result. */
   xrt_status status = rank_execute(&opened, 3, late, NULL);
   assert_int_equal(status == XRT_OK ? xrt_wait(late, IMPATIENT_MS, NULL) : status, XRT_TIMEOUT);
   MUST(xrt_team_reconnect, team, NULL);
   assert_runs(&opened, team, 2);
+  xrt_team_destroy(team);
+  ranks_close(&opened);
+}
+
+static void a_poll_only_looks(void **state) {
+  const scenario *given = *state;
+  ranks opened;
+  ranks_open(given->name, &opened);
+  xrt_team *team = make_team(&opened, given->mode);
+  assert_runs(&opened, team, 1);
+  ranks_upload(&opened, 2);
+  xrt_context *early = xrt_team_get_context(team, 0);
+  MUST(rank_execute, &opened, 0, early);
+  for (int64_t timeout_ms = 0; timeout_ms < 3; timeout_ms++)
+    MUST_FAIL(XRT_TIMEOUT, "still running", xrt_team_wait, team, timeout_ms);
+  for (uint32_t rank = 1; rank < opened.count; rank++)
+    MUST(rank_execute, &opened, rank, xrt_team_get_context(team, rank));
+  xrt_status status;
+  while ((status = xrt_team_wait(team, 0, NULL)) == XRT_TIMEOUT) continue;
+  assert_int_equal(status, XRT_OK);
+  for (uint32_t rank = 0; rank < opened.count; rank++) ranks_assert_results(&opened, rank, 2);
+  /* A caller that gives up needs only to destroy the contexts. */
+  MUST(rank_execute, &opened, 0, early);
+  MUST_FAIL(XRT_TIMEOUT, "still running", xrt_wait, early, IMPATIENT_MS);
+  xrt_team_destroy(team);
+  ranks_close(&opened);
+}
+
+static void the_timeout_of_a_context_aborts_its_collectives(void **state) {
+  ranks opened;
+  ranks_open("0.10.2/all_reduce", &opened);
+  xrt_team *team = make_team(&opened, XRT_MODE_AUTO);
+  assert_runs(&opened, team, 1);
+  xrt_team_destroy(team);
+  /* The timeout covers connecting too, which a loaded machine can miss. */
+  xrt_context_options options = {sizeof options, .timeout_ms = IMPATIENT_MS};
+  while (xrt_team_create(opened.devices, opened.count, opened.program, NULL, &options, &team, NULL) ==
+         XRT_TIMEOUT)
+    options.timeout_ms *= 2;
+  xrt_context *early = xrt_team_get_context(team, 0);
+  xrt_error error;
+  xrt_status status = rank_execute(&opened, 0, early, &error);
+  assert_failure(status == XRT_OK ? xrt_wait(early, XRT_FOREVER, &error) : status, &error, XRT_TIMEOUT,
+                 "late or dead");
   xrt_team_destroy(team);
   ranks_close(&opened);
 }
@@ -180,6 +227,9 @@ int main(void) {
       SCENARIO(late_rank, "0.10.2/all_reduce", "thunk 2 (all_reduce "),
       SCENARIO(late_rank, "0.11.2/peer_all_reduce", "(collective_kernel "),
       SCENARIO(late_rank, "0.12.1/peer_all_reduce", "(collective_kernel "),
+      SCENARIO(a_poll_only_looks, "0.10.2/all_reduce", NULL),
+      SCENARIO(a_poll_only_looks, "0.11.2/peer_all_reduce", NULL),
+      cmocka_unit_test(the_timeout_of_a_context_aborts_its_collectives),
       cmocka_unit_test(new_graphs_on_one_rank_reuse_its_captures),
       cmocka_unit_test(refused_buffers_leave_the_ranks_in_step),
       cmocka_unit_test(ranks_that_never_come),

@@ -3,7 +3,7 @@ target_include_directories(request_support PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(request_support PRIVATE XRT_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 target_link_libraries(request_support PUBLIC xrt xrt_emulator PkgConfig::CMOCKA Threads::Threads m)
 
-foreach(subject buffers capture costs graphs limits)
+foreach(subject buffers capture costs fork graphs limits streams)
   xrt_add_test(runtime_${subject} SOURCES test_${subject}.c LIBRARIES request_support)
 endforeach()
 target_link_libraries(runtime_costs PRIVATE ${CMAKE_DL_LIBS})

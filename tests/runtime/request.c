@@ -1,5 +1,6 @@
 #include "tests/runtime/request.h"
 
+#include <cuda.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,6 +42,27 @@ void service_close(service *s) {
   xrt_safetensors_destroy(s->inputs);
   xrt_safetensors_destroy(s->expected);
   assert_int_equal(xrt_emulator_live(NULL), 0);
+}
+
+void service_enter(const service *s) {
+  CUcontext context;
+  assert_int_equal(cuStreamGetCtx(s->stream, &context), CUDA_SUCCESS);
+  assert_int_equal(cuCtxPushCurrent(context), CUDA_SUCCESS);
+}
+
+void service_leave(void) {
+  assert_int_equal(cuCtxPopCurrent(NULL), CUDA_SUCCESS);
+}
+
+static void wait_at(void *gate) {
+  sem_wait(gate);
+}
+
+void service_hold(const service *s, xrt_stream stream, sem_t *gate) {
+  sem_init(gate, 0, 0);
+  service_enter(s);
+  assert_int_equal(cuLaunchHostFunc(stream, wait_at, gate), CUDA_SUCCESS);
+  service_leave();
 }
 
 static const xrt_array *find_array(const xrt_safetensors *file, const char *prefix, size_t index) {

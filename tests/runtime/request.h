@@ -1,6 +1,8 @@
 /* A fixture, opened on the emulator as a server would open it. */
 #pragma once
 
+#include <semaphore.h>
+
 #include "emulator/driver/control.h"
 #include "tests/support/must.h"
 
@@ -30,6 +32,12 @@ void service_open(const char *name, xrt_mode mode, const xrt_context_options *op
 void service_start(xrt_program *program, xrt_mode mode, const xrt_context_options *options, service *out);
 /* Also checks that nothing is left on the device. */
 void service_close(service *s);
+
+/* Makes the device's context current on this thread, for a test's own calls of CUDA, until service_leave. */
+void service_enter(const service *s);
+void service_leave(void);
+/* Holds back later work on the stream until the semaphore, which this makes, is posted. */
+void service_hold(const service *s, xrt_stream stream, sem_t *gate);
 
 /* New buffers, with the fixture's inputs in them. */
 void request_open(const service *s, request *out);

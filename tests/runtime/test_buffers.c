@@ -1,4 +1,5 @@
 /* What xrt_execute accepts as buffers, and what it does to them. */
+#include <cuda.h>
 #include <string.h>
 
 #include "tests/runtime/request.h"
@@ -33,6 +34,7 @@ static void wrong_buffers_are_refused_before_any_launch(void **state) {
       {{at + 8, 4000}, good.outputs[0], "input b must be aligned to 16 bytes"},
       {good.inputs[1], {at + 16, 4000}, "output out0 must be aligned to 256 bytes"},
       {{ordinary, 4000}, good.outputs[0], "ordinary host memory"},
+      {{at + 14336, 4000}, good.outputs[0], "input b needs 4000 bytes, but the memory at"},
       {pinned, good.outputs[0], "must be in device memory"},
       {good.outputs[0], good.outputs[0], "input b overlaps output out0"},
       {{at + 3984, 4000}, {at, 4000}, "input b overlaps output out0"},
@@ -55,6 +57,35 @@ static void wrong_buffers_are_refused_before_any_launch(void **state) {
   xrt_buffer_free(s.device, large);
   xrt_buffer_free(s.device, pinned);
   request_close(&s, &good);
+  service_close(&s);
+}
+
+static void a_buffer_on_another_gpu_needs_peer_access(void **state) {
+  service s;
+  request r;
+  xrt_device *other;
+  xrt_buffer far;
+  CUcontext peer;
+  service_open("0.10.2/add", XRT_MODE_GRAPH, NULL, &s);
+  request_open(&s, &r);
+  MUST(xrt_device_open, (&(xrt_device_options){sizeof(xrt_device_options), XRT_BACKEND_EMULATOR, 1}), &other);
+  MUST(xrt_buffer_allocate, other, XRT_MEMORY_DEVICE, r.inputs[0].size, &far);
+  MUST(xrt_buffer_write, other, far, xrt_safetensors_find(s.inputs, "arg0")->data, far.size, NULL);
+  request mixed = r;
+  mixed.inputs[0] = far;
+  MUST_FAIL(XRT_INVALID_ARGUMENT, "input a belongs to GPU 1, and GPU 0 cannot address it", xrt_execute,
+            BUFFERS(&s, &mixed), s.stream);
+  request_run(&s, &r);
+
+  service_enter(&s);
+  assert_int_equal(cuPointerGetAttribute(&peer, CU_POINTER_ATTRIBUTE_CONTEXT, (uintptr_t)far.data),
+                   CUDA_SUCCESS);
+  assert_int_equal(cuCtxEnablePeerAccess(peer, 0), CUDA_SUCCESS);
+  service_leave();
+  request_run(&s, &mixed);
+  xrt_buffer_free(other, far);
+  xrt_device_destroy(other);
+  request_close(&s, &r);
   service_close(&s);
 }
 
@@ -130,6 +161,7 @@ static void the_default_stream_works(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(wrong_buffers_are_refused_before_any_launch),
+      cmocka_unit_test(a_buffer_on_another_gpu_needs_peer_access),
       cmocka_unit_test(only_a_donated_input_is_written),
       cmocka_unit_test(the_caller_can_supply_scratch_memory),
       cmocka_unit_test(the_default_stream_works),

@@ -1,8 +1,23 @@
 /* Requests that do not end well: runaway loops, deadlines, and devices that do not fit or have failed. */
-#include <cuda.h>
-#include <semaphore.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 #include "tests/runtime/request.h"
+
+static void open_endless_request(const service *s, request *out) {
+  request_open(s, out);
+  /* The Collatz sequence of 0 never reaches 1. */
+  MUST(xrt_buffer_write, s->device, out->inputs[0], &(int32_t){0}, sizeof(int32_t), s->stream);
+}
+
+/* Whichever of the two calls gives it, as that depends on who drives the loop. The device is idle afterwards.
+ */
+static xrt_status outcome(const service *s, const request *r, xrt_error *error) {
+  xrt_status status = xrt_execute(BUFFERS(s, r), s->stream, error);
+  xrt_status waited = xrt_wait(s->context, XRT_FOREVER, status == XRT_OK ? error : NULL);
+  return status == XRT_OK ? waited : status;
+}
 
 static void a_runaway_loop_ends_with_a_status(void **state) {
   for (xrt_mode mode = XRT_MODE_GRAPH; mode <= XRT_MODE_STREAM; mode++) {
@@ -12,10 +27,8 @@ static void a_runaway_loop_ends_with_a_status(void **state) {
     service_open("0.10.2/while_dynamic", mode, &options, &s);
     request_open(&s, &r);
     request_run(&s, &r);
-    /* The Collatz sequence of 0 never reaches 1. */
     request endless;
-    request_open(&s, &endless);
-    MUST(xrt_buffer_write, s.device, endless.inputs[0], &(int32_t){0}, sizeof(int32_t), s.stream);
+    open_endless_request(&s, &endless);
     xrt_error error;
     xrt_status status = xrt_execute(BUFFERS(&s, &endless), s.stream, &error);
     assert_int_equal(status == XRT_OK, mode == XRT_MODE_GRAPH);
@@ -29,8 +42,118 @@ static void a_runaway_loop_ends_with_a_status(void **state) {
   }
 }
 
-static void hold_stream(void *gate) {
-  sem_wait(gate);
+static void an_error_belongs_to_its_own_request(void **state) {
+  service s;
+  request good, endless;
+  int32_t value;
+  xrt_context_options options = {sizeof options, .max_loop_iterations = 200};
+  service_open("0.10.2/while_dynamic", XRT_MODE_GRAPH, &options, &s);
+  request_open(&s, &good);
+  open_endless_request(&s, &endless);
+  /* It is found by reading, before or after the next request, which succeeds. */
+  MUST(xrt_execute, BUFFERS(&s, &endless), s.stream);
+  MUST_FAIL(XRT_ABORTED, "did not finish: thunk 2", xrt_buffer_read, s.device, endless.outputs[0], &value,
+            sizeof value, s.stream);
+  request_run(&s, &good);
+  MUST_FAIL(XRT_ABORTED, "limit of 200", xrt_buffer_read, s.device, endless.outputs[1], &value, sizeof value,
+            s.stream);
+
+  /* A request does not start from what another left unfinished. */
+  request chained = good;
+  chained.inputs[0] = endless.outputs[0];
+  MUST(xrt_execute, BUFFERS(&s, &endless), s.stream);
+  MUST_FAIL(XRT_ABORTED, "input n: the buffer is an output", xrt_execute, BUFFERS(&s, &chained), s.stream);
+
+  /* Outputs that a good request has overwritten are good. */
+  request reusing = endless;
+  reusing.inputs[0] = good.inputs[0];
+  MUST(xrt_execute, BUFFERS(&s, &endless), s.stream);
+  MUST(xrt_execute, BUFFERS(&s, &reusing), s.stream);
+  request_check(&s, &reusing);
+  MUST(xrt_wait, s.context, XRT_FOREVER);
+
+  /* A caller that has been told may look at how far the loop came. */
+  MUST(xrt_execute, BUFFERS(&s, &endless), s.stream);
+  MUST_FAIL(XRT_ABORTED, "limit of 200", xrt_wait, s.context, XRT_FOREVER);
+  MUST(xrt_buffer_read, s.device, endless.outputs[0], &value, sizeof value, s.stream);
+  request_close(&s, &endless);
+  request_close(&s, &good);
+  service_close(&s);
+}
+
+static void the_timeout_ends_an_endless_loop(void **state) {
+  for (xrt_mode mode = XRT_MODE_GRAPH; mode <= XRT_MODE_STREAM; mode++) {
+    service s;
+    request endless;
+    xrt_error error;
+    xrt_context_options options = {sizeof options, .timeout_ms = 50};
+    service_open("0.10.2/while_dynamic", mode, &options, &s);
+    open_endless_request(&s, &endless);
+    assert_failure(outcome(&s, &endless, &error), &error, XRT_TIMEOUT, "stopped at its deadline");
+    /* The sequence of 1 is at its end. Only a very loaded machine needs a second try. */
+    MUST(xrt_buffer_write, s.device, endless.inputs[0], &(int32_t){1}, sizeof(int32_t), s.stream);
+    int tries = 0;
+    while (outcome(&s, &endless, &error) != XRT_OK) assert_true(++tries < 100);
+    request_close(&s, &endless);
+    service_close(&s);
+  }
+}
+
+static atomic_bool has_ended;
+
+/* A cancellation that comes before the request is lost, so it is repeated. */
+static void *keep_cancelling(void *context) {
+  for (usleep(10000); !has_ended; usleep(10000)) xrt_context_cancel(context);
+  return NULL;
+}
+
+static void cancelling_ends_an_endless_loop(void **state) {
+  for (xrt_mode mode = XRT_MODE_GRAPH; mode <= XRT_MODE_STREAM; mode++) {
+    service s;
+    request good, endless;
+    xrt_error error;
+    pthread_t thread;
+    service_open("0.10.2/while_dynamic", mode, NULL, &s);
+    request_open(&s, &good);
+    open_endless_request(&s, &endless);
+    has_ended = false;
+    assert_int_equal(pthread_create(&thread, NULL, keep_cancelling, s.context), 0);
+    xrt_status status = outcome(&s, &endless, &error);
+    has_ended = true;
+    pthread_join(thread, NULL);
+    assert_failure(status, &error, XRT_CANCELLED, "the request was cancelled");
+    xrt_context_cancel(s.context);
+    request_run(&s, &good);
+    request_close(&s, &endless);
+    request_close(&s, &good);
+    service_close(&s);
+  }
+}
+
+static void cancelling_needs_no_wait(void **state) {
+  service s;
+  request good, endless[2];
+  int32_t value;
+  service_open("0.10.2/while_dynamic", XRT_MODE_GRAPH, NULL, &s);
+  request_open(&s, &good);
+  for (int i = 0; i < 2; i++) open_endless_request(&s, &endless[i]);
+  for (int i = 0; i < 2; i++) MUST(xrt_context_bind, BUFFERS(&s, &endless[i]));
+  for (int i = 0; i < 2; i++) MUST(xrt_execute, BUFFERS(&s, &endless[i]), s.stream);
+  MUST_FAIL(XRT_TIMEOUT, "still running", xrt_wait, s.context, 5);
+  xrt_context_cancel(s.context);
+  MUST(xrt_execute, BUFFERS(&s, &good), s.stream);
+  MUST(xrt_wait, s.context, XRT_FOREVER);
+  request_check(&s, &good);
+  for (int i = 0; i < 2; i++)
+    MUST_FAIL(XRT_CANCELLED, "did not finish", xrt_buffer_read, s.device, endless[i].outputs[0], &value,
+              sizeof value, s.stream);
+
+  MUST(xrt_execute, BUFFERS(&s, &endless[0]), s.stream);
+  xrt_context_destroy(s.context);
+  s.context = NULL;
+  for (int i = 0; i < 2; i++) request_close(&s, &endless[i]);
+  request_close(&s, &good);
+  service_close(&s);
 }
 
 static void waits_end_at_their_deadline(void **state) {
@@ -38,14 +161,10 @@ static void waits_end_at_their_deadline(void **state) {
     service s;
     request r;
     sem_t gate;
-    CUcontext context;
     xrt_context_options options = {sizeof options, .timeout_ms = 20};
     service_open("0.10.2/while_dynamic", mode, &options, &s);
     request_open(&s, &r);
-    sem_init(&gate, 0, 0);
-    assert_int_equal(cuStreamGetCtx(s.stream, &context) | cuCtxPushCurrent(context), CUDA_SUCCESS);
-    assert_int_equal(cuLaunchHostFunc(s.stream, hold_stream, &gate) | cuCtxPopCurrent(&context),
-                     CUDA_SUCCESS);
+    service_hold(&s, s.stream, &gate);
     if (mode == XRT_MODE_GRAPH) {
       MUST(xrt_execute, BUFFERS(&s, &r), s.stream);
     } else {
@@ -93,6 +212,10 @@ static void options_from_other_headers_are_read_by_their_size(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_runaway_loop_ends_with_a_status),
+      cmocka_unit_test(an_error_belongs_to_its_own_request),
+      cmocka_unit_test(the_timeout_ends_an_endless_loop),
+      cmocka_unit_test(cancelling_ends_an_endless_loop),
+      cmocka_unit_test(cancelling_needs_no_wait),
       cmocka_unit_test(waits_end_at_their_deadline),
       cmocka_unit_test(a_lost_device_says_to_restart),
       cmocka_unit_test(options_from_other_headers_are_read_by_their_size),

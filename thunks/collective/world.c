@@ -88,9 +88,12 @@ static void close_world(xrt_scope *scope, void *object) {
   xrt_ending_await(ending, xrt_deadline_after(ENDING_MS));
 }
 
-static xrt_status find_trouble(const xrt_world *world, xrt_wait_event event, xrt_error *error) {
+static xrt_status find_trouble(const xrt_world *world, const xrt_run *run, xrt_wait_event event) {
+  xrt_error *error = run->error;
   bool is_busy = false;
   XRT_TRY(check_communicators(world, &is_busy, error));
+  if (event == XRT_WAIT_EXPIRED && xrt_run_is_cancelled(run))
+    return xrt_fail(error, XRT_CANCELLED, "the request was cancelled");
   if (world->peers) XRT_TRY(xrt_peers_check(world->peers, error));
   if (event == XRT_WAIT_EXPIRED) return xrt_world_time_out(world, error);
   if (event != XRT_WAIT_ABANDONED) return XRT_OK;
@@ -111,7 +114,7 @@ static xrt_status explain(xrt_world *world, xrt_status status, xrt_error *error)
 static xrt_status watch(xrt_run *run, void *object, xrt_wait_event event) {
   xrt_world *world = object;
   xrt_status status =
-      world->is_broken ? xrt_world_refuse(world, run->error) : find_trouble(world, event, run->error);
+      world->is_broken ? xrt_world_refuse(world, run->error) : find_trouble(world, run, event);
   if (status == XRT_OK) return XRT_OK;
   if (!world->is_broken) status = explain(world, status, run->error);
   /* NCCL's abort ends only when no graph holds its communicator. */

@@ -16,12 +16,6 @@ typedef struct {
   xrt_slice predicate, counter;
 } loop_data;
 
-/* Only for a data-dependent loop in a context with a limit. */
-typedef struct {
-  const xrt_thunk *thunk;
-  CUdeviceptr flag;
-} overrun;
-
 bool xrt_loop_is_counted(const xrt_thunk *thunk, uint64_t *out_trip_count) {
   const loop_data *loop = thunk->data;
   *out_trip_count = thunk->trip_count;
@@ -53,7 +47,7 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
     XRT_TRY(xrt_decode_slice(decoder, proto.condition_result_buffer_index, XRT_READ, &loop->predicate));
     XRT_TRY(xrt_decode_require(decoder, loop->predicate, 1, "the predicate"));
   }
-  XRT_TRY(xrt_decode_reserve(decoder, sizeof(uint64_t), &loop->counter));
+  XRT_TRY(xrt_decode_reserve(decoder, sizeof(xrt_loop_state), &loop->counter));
   XRT_TRY(xrt_decode_sequence(decoder, proto.condition_thunk_sequence, NULL));
   if (!loop->is_counted && takes_moving_slice(&thunk->children[CONDITION])) {
     thunk->graph_reason =
@@ -68,33 +62,6 @@ static xrt_status load(xrt_loader *loader, const xrt_thunk *thunk, void **out_st
                               loader->error);
 }
 
-static xrt_status fail_overrun(xrt_run *run, const xrt_thunk *thunk) {
-  xrt_error_set(run->error, XRT_ABORTED, "the loop was stopped at the context's limit of %llu iterations",
-                (unsigned long long)run->options->max_loop_iterations);
-  xrt_thunk_blame(thunk, run->error);
-  return XRT_ABORTED;
-}
-
-static xrt_status watch(xrt_run *run, void *object, xrt_wait_event event) {
-  const overrun *state = object;
-  uint32_t *flag = xrt_pointer(state->flag);
-  if (event != XRT_WAIT_FINISHED || !*flag) return XRT_OK;
-  *flag = 0;
-  return fail_overrun(run, state->thunk);
-}
-
-static xrt_status prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const void *loaded,
-                          void **out_state) {
-  const loop_data *loop = thunk->data;
-  if (!loaded || loop->is_counted || !preparer->options->max_loop_iterations) return XRT_OK;
-  XRT_THUNK_STATE(preparer, out_state, overrun, state);
-  state->thunk = thunk;
-  XRT_TRY(xrt_scope_allocate(preparer->scope, XRT_MEMORY_PINNED_HOST, sizeof(uint32_t), &state->flag,
-                             preparer->error));
-  *(uint32_t *)xrt_pointer(state->flag) = 0;
-  return xrt_prepare_watch(preparer, watch, state, false);
-}
-
 static uint64_t limit_of(const xrt_run *run, const xrt_thunk *thunk) {
   const loop_data *loop = thunk->data;
   if (loop->is_counted) return thunk->trip_count;
@@ -105,13 +72,13 @@ static uint64_t limit_of(const xrt_run *run, const xrt_thunk *thunk) {
 static xrt_status record_step(xrt_run *run, const xrt_thunk *thunk, CUgraphConditionalHandle condition,
                               bool is_entry) {
   const loop_data *loop = thunk->data;
-  const overrun *state = xrt_prepared(run, thunk);
   xrt_loop_step step = {
       .condition = condition,
-      .counter = xrt_address(run, loop->counter),
+      .state = xrt_address(run, loop->counter),
       .predicate = xrt_address(run, loop->predicate),
       .limit = limit_of(run, thunk),
-      .overrun = state ? state->flag : 0,
+      .signals = xrt_run_loop_signals(run),
+      .number = thunk->index + 1,
       .is_entry = is_entry,
   };
   if (!loop->is_counted) XRT_TRY(xrt_run_sequence(run, &thunk->children[CONDITION]));
@@ -140,7 +107,9 @@ static xrt_status drive(xrt_run *run, const xrt_thunk *thunk, xrt_loop *frame) {
       XRT_TRY(xrt_run_read(run, xrt_address(run, loop->predicate), sizeof holds, &holds));
       if (!holds) return XRT_OK;
     }
-    if (frame->iteration == limit) return loop->is_counted ? XRT_OK : fail_overrun(run, thunk);
+    if (frame->iteration == limit)
+      return loop->is_counted ? XRT_OK : xrt_fail_loop_limit(run->options, run->error);
+    XRT_TRY(xrt_run_next_iteration(run));
     XRT_TRY(xrt_run_sequence(run, &thunk->children[BODY]));
   }
 }
@@ -160,5 +129,4 @@ const xrt_thunk_kind xrt_while_thunk = {.name = "while",
                                         .traits = XRT_THUNK_CONTROL | XRT_THUNK_LOOP,
                                         .decode = decode,
                                         .load = load,
-                                        .prepare = prepare,
                                         .enqueue = enqueue};

@@ -49,9 +49,7 @@ XRT_API const xrt_device_info *xrt_device_get_info(const xrt_device *device);
 /* The same type as CUstream and cudaStream_t. NULL is CUDA's legacy default stream. */
 typedef struct CUstream_st *xrt_stream;
 
-/* An address that the device can use, from any allocator, and how many bytes lie there. A few of XLA's
- * kernels read, and ignore, up to 4 KiB past an array, so leave that much mapped, as xrt_buffer_allocate
- * does. */
+/* An address that the device can use, from any allocator, and how many bytes lie there. */
 typedef struct xrt_buffer {
   void *data;
   size_t size;
@@ -61,14 +59,25 @@ typedef struct xrt_buffer {
 XRT_API XRT_CHECKED xrt_status xrt_stream_create(xrt_device *device, xrt_stream *out_stream,
                                                  xrt_error *error);
 XRT_API void xrt_stream_destroy(xrt_device *device, xrt_stream stream);
+XRT_API XRT_CHECKED xrt_status xrt_stream_synchronize(xrt_device *device, xrt_stream stream,
+                                                      xrt_error *error);
 XRT_API XRT_CHECKED xrt_status xrt_buffer_allocate(xrt_device *device, xrt_memory memory, size_t size,
                                                    xrt_buffer *out_buffer, xrt_error *error);
 XRT_API void xrt_buffer_free(xrt_device *device, xrt_buffer buffer);
-/* Copy `size` bytes after the work already on the stream, and return when they have arrived. */
+/* Copy `size` bytes after the work already on the stream, and return when they have arrived. Reading an
+ * output of a request that was cut short gives its error, unless xrt_wait has. */
 XRT_API XRT_CHECKED xrt_status xrt_buffer_write(xrt_device *device, xrt_buffer buffer, const void *source,
                                                 size_t size, xrt_stream stream, xrt_error *error);
 XRT_API XRT_CHECKED xrt_status xrt_buffer_read(xrt_device *device, xrt_buffer buffer, void *destination,
                                                size_t size, xrt_stream stream, xrt_error *error);
+/* The same copies, which return at once if the host's side is XRT_MEMORY_PINNED_HOST. Leave that memory alone
+ * until xrt_wait or xrt_stream_synchronize has returned. Only xrt_wait tells whether a request that was still
+ * running gave whole outputs. */
+XRT_API XRT_CHECKED xrt_status xrt_buffer_write_async(xrt_device *device, xrt_buffer buffer,
+                                                      const void *source, size_t size, xrt_stream stream,
+                                                      xrt_error *error);
+XRT_API XRT_CHECKED xrt_status xrt_buffer_read_async(xrt_device *device, xrt_buffer buffer, void *destination,
+                                                     size_t size, xrt_stream stream, xrt_error *error);
 
 #ifdef __cplusplus
 }

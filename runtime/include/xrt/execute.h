@@ -55,12 +55,14 @@ typedef struct xrt_context_options {
   xrt_buffer scratch;
   /* How many sets of buffers keep a graph of their own. 0 means 16. */
   uint32_t max_buffer_sets;
-  /* A data-dependent loop that goes on for longer ends the request with XRT_ABORTED. 0 means no limit. */
+  /* A data-dependent loop that goes on for longer ends the request with XRT_ABORTED. 0 means no limit. With a
+   * limit, a request with such a loop first waits for the context's previous one. */
   uint64_t max_loop_iterations;
   /* For XLA's rng_seed thunk. 0 means a new random seed for each request. */
   uint64_t seed;
-  /* The longest that xrt_execute waits at one place; XRT_FOREVER for no limit. 0 means a minute wherever a
-   * peer or the application is involved, and no limit on the device's own work. */
+  /* The longest that xrt_execute, or xrt_wait with XRT_FOREVER, goes on before it stops the request with
+   * XRT_TIMEOUT. An item that passes through a queue restarts it. XRT_FOREVER means no limit. 0 means a
+   * minute where xrt_execute waits for a peer or the application, and otherwise no limit. */
   int64_t timeout_ms;
   /* How a program with collectives finds its other ranks; set one. See "Several GPUs". */
   const struct xrt_unique_id *unique_id;
@@ -81,7 +83,7 @@ typedef struct xrt_context_statistics {
 XRT_API XRT_CHECKED xrt_status xrt_context_create(xrt_executable *executable,
                                                   const xrt_context_options *options,
                                                   xrt_context **out_context, xrt_error *error);
-/* Call it once the context's requests have finished. */
+/* Cancels the requests that have not finished, and waits for them. */
 XRT_API void xrt_context_destroy(xrt_context *context);
 XRT_API const xrt_context_statistics *xrt_context_get_statistics(const xrt_context *context);
 
@@ -96,15 +98,20 @@ XRT_API XRT_CHECKED xrt_status xrt_context_bind(xrt_context *context, const xrt_
  * Inputs are never written, with one exception: to donate an input that has an alias, pass the same
  * buffer as that output, and it is updated in place. No other output may overlap anything.
  *
- * A context's requests share its scratch memory, so put them on one stream or wait between them.
+ * A context's requests share its scratch memory, so they run in the order of the calls, on any streams.
  * If the stream is being captured, the work goes into that capture, with conditional nodes if it has
  * predicates. A program that needs the host is then refused before anything is enqueued. */
 XRT_API XRT_CHECKED xrt_status xrt_execute(xrt_context *context, const xrt_buffer *inputs, size_t input_count,
                                            const xrt_buffer *outputs, size_t output_count, xrt_stream stream,
                                            xrt_error *error);
 
-/* Waits for the stream of the context's last request, and reports what went wrong on the device. */
+/* Waits for the stream of the context's last request, and gives that request's status. With a timeout it only
+ * looks: XRT_TIMEOUT then means that the request goes on. */
 XRT_API XRT_CHECKED xrt_status xrt_wait(xrt_context *context, int64_t timeout_ms, xrt_error *error);
+
+/* Ends the loops and waits of the requests under way, which then give XRT_CANCELLED. Later requests run as
+ * usual, unless collectives had to be aborted. Any thread, or a signal handler, may call it at any time. */
+XRT_API void xrt_context_cancel(xrt_context *context);
 
 /* ---- Profiling and checks, thunk by thunk. ---- */
 
@@ -119,7 +126,10 @@ typedef enum xrt_observation {
   /* xrt_wait gives XRT_ABORTED and names the first thunk that wrote one. The request still runs to its end.
    */
   XRT_OBSERVE_NAN = 1 << 3,
-  XRT_OBSERVE_INFINITY = 1 << 4
+  XRT_OBSERVE_INFINITY = 1 << 4,
+  /* With XRT_OBSERVE_CHECKSUMS: each thunk that a graph can hold runs as a graph of its own. Comparing with a
+   * context that lacks this bit finds the thunk that a driver's graphs get wrong. */
+  XRT_OBSERVE_GRAPHS = 1 << 5
 } xrt_observation;
 
 /* One run of a thunk. */
