@@ -4,6 +4,9 @@
 
 enum { DEFAULT_SET_LIMIT = 16 };
 
+_Static_assert((int)XRT_OVERREAD_MARGIN <= (int)XRT_OVERREAD_BYTES,
+               "the device checks as much as kernels read");
+
 xrt_status xrt_buffer_sets_open(xrt_context *context, xrt_error *error) {
   xrt_buffer_sets *sets = &context->sets;
   sets->limit = context->options.max_buffer_sets ? context->options.max_buffer_sets : DEFAULT_SET_LIMIT;

@@ -15,7 +15,7 @@ typedef struct {
   bool skips_single;
   CUcontext context;
   xrt_context_statistics *statistics;
-  CUgraph *captures; /* By thunk, for those with XRT_THUNK_CAPTURED_ONCE. */
+  CUgraph *captures; /* By position, for those with XRT_THUNK_CAPTURED_ONCE. */
 } xrt_graph_settings;
 
 typedef struct {

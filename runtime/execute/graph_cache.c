@@ -18,7 +18,7 @@ void xrt_run_drop_graphs(xrt_run *run) {
     context->sets.slots[i]->is_ready = false;
   }
   CUgraph *captures = context->graphs.captures;
-  for (size_t i = 0; captures && i < context->program->thunk_count; i++) {
+  for (size_t i = 0; captures && i < context->program->position_count; i++) {
     if (captures[i]) (void)context->scope.cuda->cuGraphDestroy(captures[i]);
     captures[i] = NULL;
   }
@@ -52,7 +52,7 @@ xrt_status xrt_graph_cache_open(xrt_context *context, xrt_error *error) {
     return XRT_OK;
   }
   if (program->traits & XRT_THUNK_CAPTURED_ONCE) {
-    cache->captures = XRT_NEW(&context->scope.arena, CUgraph, program->thunk_count);
+    cache->captures = XRT_NEW(&context->scope.arena, CUgraph, program->position_count);
     if (!cache->captures) return xrt_fail_memory(error);
   }
   cache->plan = &program->plan;

@@ -12,7 +12,7 @@ typedef struct {
   const xrt_plan *plan; /* NULL at XRT_TIER_STREAM. */
   xrt_plan own_plan;    /* Used instead of the program's after a fallback. */
   bool only_launches;   /* A request calls no library or handler, which might allocate or wait. */
-  CUgraph *captures;    /* By thunk, for those with XRT_THUNK_CAPTURED_ONCE; or NULL. */
+  CUgraph *captures;    /* By position, for those with XRT_THUNK_CAPTURED_ONCE; or NULL. */
 } xrt_graph_cache;
 
 xrt_status xrt_graph_cache_open(xrt_context *context, xrt_error *error);

@@ -170,7 +170,7 @@ static xrt_status place_child(xrt_run *run, CUgraph child) {
 /* A library's nodes are opaque, so as a child graph they can at least be replaced together. */
 xrt_status xrt_record_capture(xrt_run *run, const xrt_thunk *thunk) {
   CUgraph *kept =
-      thunk->traits & XRT_THUNK_CAPTURED_ONCE ? &run->recorder->settings->captures[thunk->index] : NULL;
+      thunk->traits & XRT_THUNK_CAPTURED_ONCE ? &run->recorder->settings->captures[thunk->position] : NULL;
   if (kept && *kept) return place_child(run, *kept);
   CUgraph child = NULL;
   xrt_status status = capture(run, thunk, &child);

@@ -30,7 +30,7 @@ typedef struct {
   const xrt_program *program;
   xrt_log log;
   CUfunction kernel;
-  result_list *lists; /* By thunk. */
+  result_list *lists; /* By position. */
   size_t most_results;
   uint64_t most_copy_bytes;
   CUdeviceptr copies, totals, host_totals;
@@ -82,7 +82,7 @@ static xrt_status plan_sequence(const planner *at, const xrt_sequence *sequence)
       for (size_t j = 0; j < thunk->child_count; j++) XRT_TRY(plan_sequence(at, &thunk->children[j]));
       continue;
     }
-    result_list *list = &at->self->lists[thunk->index];
+    result_list *list = &at->self->lists[thunk->position];
     XRT_TRY(add_results(at, thunk, list));
     at->self->most_results = XRT_MAX(at->self->most_results, list->count);
     at->self->most_copy_bytes = XRT_MAX(at->self->most_copy_bytes, list->copy_bytes);
@@ -124,7 +124,7 @@ static xrt_status before(xrt_run *run, const xrt_thunk *thunk, void *object) {
     self->finding.status = XRT_OK;
     XRT_TRY(zero_memory(run, self->program));
   }
-  const result_list *list = &self->lists[thunk->index];
+  const result_list *list = &self->lists[thunk->position];
   for (size_t i = 0; i < list->count; i++) {
     const result *each = &list->results[i];
     if (!each->classes.mask) continue;
@@ -182,13 +182,14 @@ static void note_finding(const xrt_run *run, const xrt_thunk *thunk, xrt_slice s
                 " of %s, the first at element %llu",
                 totals->nans, totals->infinities, slice.size / xrt_type_size(slice.type),
                 xrt_type_name(slice.type), ~totals->first_inverted / words_per_element(slice.type));
-  if (run->loop) xrt_error_prefix(finding, "in iteration %" PRIu64, run->loop->iteration);
+  int64_t iteration = xrt_iteration_of(run, thunk);
+  if (iteration >= 0) xrt_error_prefix(finding, "in iteration %" PRId64, iteration);
   xrt_thunk_blame(thunk, finding);
 }
 
 static xrt_status after(xrt_run *run, const xrt_thunk *thunk, void *object) {
   checker *self = object;
-  const result_list *list = &self->lists[thunk->index];
+  const result_list *list = &self->lists[thunk->position];
   if (!list->count) return XRT_OK;
   XRT_TRY(measure(run, self, list));
   const xrt_check_totals *totals = xrt_pointer(self->host_totals);
@@ -221,7 +222,7 @@ xrt_status xrt_checker_create(xrt_preparer *preparer, const xrt_program *program
   xrt_scope *scope = preparer->scope;
   xrt_error *error = preparer->error;
   checker *self = XRT_NEW(&scope->arena, checker, 1);
-  if (self) self->lists = XRT_NEW(&scope->arena, result_list, program->thunk_count);
+  if (self) self->lists = XRT_NEW(&scope->arena, result_list, program->position_count);
   if (!self || !self->lists) return xrt_fail_memory(error);
   self->program = program;
   self->log.scope = scope;

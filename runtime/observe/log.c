@@ -2,6 +2,11 @@
 
 enum { DEFAULT_MAX_RECORDS = 100000 };
 
+int64_t xrt_iteration_of(const xrt_run *run, const xrt_thunk *thunk) {
+  if (thunk->is_unrolled) return (int64_t)thunk->iteration;
+  return run->loop ? (int64_t)run->loop->iteration : -1;
+}
+
 bool xrt_log_begin_request(xrt_log *log, const xrt_run *run) {
   if (log->request == run->request) return false;
   *log = (xrt_log){
@@ -25,7 +30,7 @@ xrt_status xrt_log_add(xrt_log *log, xrt_run *run, const xrt_thunk *thunk, xrt_e
   (*out_entry)->record = (xrt_thunk_record){.thunk = thunk->index,
                                             .kind = thunk->kind->name,
                                             .annotation = thunk->annotation,
-                                            .iteration = run->loop ? (int64_t)run->loop->iteration : -1,
+                                            .iteration = xrt_iteration_of(run, thunk),
                                             .stream = thunk->async_lane ? thunk->async_lane : run->lane};
   return XRT_OK;
 }

@@ -18,6 +18,9 @@ typedef struct {
   uint64_t request;
 } xrt_log;
 
+/* Of the innermost loop around the thunk, or -1. */
+int64_t xrt_iteration_of(const xrt_run *run, const xrt_thunk *thunk);
+
 /* Empties the log, and returns true, if the run is on a new request. */
 bool xrt_log_begin_request(xrt_log *log, const xrt_run *run);
 /* Gives NULL once the context's limit is reached. */

@@ -1,5 +1,4 @@
 /* A pair of events around each thunk, which are read once the request has ended. */
-#include "runtime/import/decoding.h"
 #include "runtime/observe/log.h"
 
 typedef struct {

@@ -36,6 +36,7 @@ struct xrt_run {
 };
 
 static inline CUdeviceptr xrt_address(const xrt_run *run, xrt_slice slice) {
+  if (run->rewritten) slice = xrt_thunk_locate(run->rewritten, slice);
   return run->bases[slice.allocation] + slice.offset;
 }
 

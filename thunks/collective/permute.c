@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "thunks/memory/fill.h"
+#include "runtime/thunk/added.h"
 
 static xrt_link own_link(const xrt_collective_call *call) {
   const xrt_permutation *permutation = call->collective->details;
