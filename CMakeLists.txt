@@ -9,6 +9,10 @@ option(XRT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(XRT_WERROR "Treat warnings as errors" OFF)
 set(XRT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
+if(XRT_BUILD_SERVER)
+  enable_language(CXX) # For simdjson, which has no C interface.
+endif()
+
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake ${PROJECT_SOURCE_DIR}/third_party)
 include(GNUInstallDirs)
 include(Settings)

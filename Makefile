@@ -60,7 +60,8 @@ reliability: setup-test build $(BUILD)/encoded ## The long failure sweep, soak a
 
 fuzz: setup-fuzz build $(BUILD)/encoded ## Fuzz each parser for DURATION seconds (ARGS name targets)
 	cmake -S . -B build-fuzz -DXRT_FUZZ=ON -DXRT_SANITIZE=address,undefined -DCMAKE_C_COMPILER=clang \
-	  -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link -DCMAKE_C_FLAGS_RELEASE=-O1
+	  -DCMAKE_CXX_COMPILER=clang++ $(foreach each,C CXX,-DCMAKE_$(each)_FLAGS=-fsanitize=fuzzer-no-link \
+	  -DCMAKE_$(each)_FLAGS_RELEASE=-O1)
 	cmake --build build-fuzz --parallel $(JOBS) --target fuzzers
 	FUZZ_PROGRAMS='$(BUILD)/encoded/*' FUZZ_EMULATOR=$(BUILD)/lib tests/fuzz/run.sh build-fuzz $(DURATION) $(ARGS)
 

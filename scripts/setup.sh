@@ -7,6 +7,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 readonly DEPS=$PWD/.deps
+readonly NEWEST_JAX=0.12.1
 readonly PYTHON=${PYTHON:-/usr/bin/python3}
 
 fail() {
@@ -126,7 +127,7 @@ set_up_pretrained() {
   set_up_build
   install_environment "$DEPS/pretrained" "$(entries third_party/pip/pretrained.txt
     entries third_party/pip/hub.txt
-    grep -E '^(ml-dtypes|pytest|safetensors|tritonclient.*)==' third_party/pip/test.txt)"
+    grep -E '^(ml-dtypes|openai|pytest|safetensors|tritonclient.*|xxhash)==' third_party/pip/test.txt)"
 }
 
 # JAX compiles with the toolkit's ptxas, so it needs none of the NVIDIA wheels that jax[cuda13] brings.
@@ -138,7 +139,8 @@ set_up_jax() {
   fi
   install_environment "$DEPS/jax-$1" "$(printf "%s==$1\n" jax jaxlib jax-cuda13-plugin jax-cuda13-pjrt
     entries third_party/pip/hub.txt
-    grep -E '^(protobuf|pytest|safetensors)=' third_party/pip/test.txt)"
+    [[ $1 != "$NEWEST_JAX" ]] || entries third_party/pip/libraries.txt
+    grep -E '^(protobuf|pytest|pytest-xdist|safetensors|tokenizers|xxhash)=' third_party/pip/test.txt)"
 }
 
 case "${1:-} $#" in
