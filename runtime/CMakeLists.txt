@@ -1,7 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/thunks/*.c)
 
 add_library(xrt_objects OBJECT ${sources})
-target_include_directories(xrt_objects PRIVATE include ${PROJECT_SOURCE_DIR} ${XRT_CODECS_INCLUDE_DIRS})
+target_include_directories(xrt_objects PRIVATE include ${PROJECT_SOURCE_DIR} ${XRT_CODECS_INCLUDE_DIRS}
+                                              ${XRT_XXHASH})
 target_compile_options(xrt_objects PRIVATE -ffunction-sections -fdata-sections -fno-semantic-interposition)
 target_link_libraries(xrt_objects PRIVATE xrt_cuda_headers xrt_proto)
 

@@ -52,3 +52,27 @@ uint32_t xrt_type_bits(xrt_type type) {
 size_t xrt_type_size(xrt_type type) {
   return (xrt_type_bits(type) + 7) / 8;
 }
+
+xrt_type xrt_type_named(const char *name) {
+  for (size_t type = 0; type < XRT_COUNT(types); type++) {
+    if (types[type].name && strcmp(types[type].name, name) == 0) return (xrt_type)type;
+  }
+  return XRT_TYPE_INVALID;
+}
+
+xrt_status xrt_type_check_values(xrt_type type, const void *array, size_t size, const char *role,
+                                 const char *name, xrt_error *error) {
+  uint32_t bits = type == XRT_TYPE_PRED ? 1 : xrt_type_bits(type);
+  if (bits == 0 || bits >= 8) return XRT_OK;
+  /* Adding half the range moves a signed type's values to those from 0 up. */
+  int bias = xrt_type_is_narrow_signed(type) ? 1 << bits >> 1 : 0;
+  const uint8_t *bytes = array;
+  for (size_t i = 0; i < size; i++) {
+    if ((uint8_t)(bytes[i] + bias) >> bits == 0) continue;
+    return xrt_fail(error, XRT_INVALID_ARGUMENT,
+                    "%s %.120s has %d at element %zu, which does not fit %s: its bytes run from %d to %d",
+                    role, name, bias ? (int8_t)bytes[i] : bytes[i], i, xrt_type_name(type), -bias,
+                    (1 << bits) - 1 - bias);
+  }
+  return XRT_OK;
+}

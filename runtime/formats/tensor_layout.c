@@ -1,8 +1,9 @@
 /* Converts between row-major host arrays and the bytes of a device buffer. */
-#include "runtime/base/bytes.h"
+#include "runtime/base/strided.h"
 #include "runtime/base/types.h"
+#include "runtime/formats/shape.h"
 
-/* A visit to every element, in the buffer's order. */
+/* A visit to every element of a type below 8 bits, in the buffer's order. */
 typedef struct {
   const xrt_tensor_info *tensor;
   const uint8_t *source;
@@ -10,10 +11,6 @@ typedef struct {
   bool is_packing;
   size_t next; /* The buffer's next element. */
 } walk;
-
-static bool is_signed(xrt_type type) {
-  return type == XRT_TYPE_S4 || type == XRT_TYPE_S2 || type == XRT_TYPE_S1;
-}
 
 static uint32_t value_bits(const xrt_tensor_info *tensor) {
   return XRT_MIN(xrt_type_bits(tensor->type), tensor->element_bits);
@@ -32,25 +29,17 @@ static uint8_t unpack_narrow(const xrt_tensor_info *tensor, const uint8_t *buffe
   uint32_t window = buffer[bit / 8];
   if (bit % 8 + bits > 8) window |= (uint32_t)buffer[bit / 8 + 1] << 8;
   uint32_t value = window >> bit % 8 & ((1U << bits) - 1);
-  uint32_t sign = is_signed(tensor->type) ? 1U << bits >> 1 : 0;
+  uint32_t sign = xrt_type_is_narrow_signed(tensor->type) ? 1U << bits >> 1 : 0;
   return (uint8_t)((value ^ sign) - sign);
 }
 
 /* Moves the buffer's next `count` elements, which lie `stride` apart in the array. */
 static void move_run(walk *at, size_t array_index, size_t stride, size_t count) {
-  const xrt_tensor_info *tensor = at->tensor;
-  size_t size = xrt_type_size(tensor->type);
-  bool is_narrow = value_bits(tensor) < 8;
-  size_t step = !is_narrow && stride == 1 ? count : 1;
-  for (size_t done = 0; done < count; done += step, array_index += stride, at->next += step) {
-    size_t from = at->is_packing ? array_index : at->next;
-    size_t to = at->is_packing ? at->next : array_index;
-    if (!is_narrow) {
-      memcpy(at->destination + to * size, at->source + from * size, step * size);
-    } else if (at->is_packing) {
-      pack_narrow(tensor, at->source[from], at->destination, to);
+  for (size_t done = 0; done < count; done++, array_index += stride, at->next++) {
+    if (at->is_packing) {
+      pack_narrow(at->tensor, at->source[array_index], at->destination, at->next);
     } else {
-      at->destination[to] = unpack_narrow(tensor, at->source, from);
+      at->destination[array_index] = unpack_narrow(at->tensor, at->source, at->next);
     }
   }
 }
@@ -73,15 +62,35 @@ static void visit(walk *at, size_t depth, size_t array_index) {
   for (size_t i = 0; i < count; i++) visit(at, depth - 1, array_index + i * stride);
 }
 
+static void convert(walk at) {
+  const xrt_tensor_info *tensor = at.tensor;
+  if (value_bits(tensor) < 8) {
+    visit(&at, tensor->rank, 0);
+    return;
+  }
+  size_t size = xrt_type_size(tensor->type), in_array = size, in_buffer = size;
+  xrt_axis axes[XRT_MAX_RANK + 1];
+  for (size_t i = tensor->rank; i-- > 0; in_array *= axes[i].extent) {
+    axes[i] =
+        (xrt_axis){.extent = (size_t)tensor->dimensions[i], .to_stride = in_array, .from_stride = in_array};
+  }
+  for (size_t i = 0; i < tensor->rank; i++) {
+    xrt_axis *axis = &axes[tensor->minor_to_major[i]];
+    *(at.is_packing ? &axis->to_stride : &axis->from_stride) = in_buffer;
+    in_buffer *= axis->extent;
+  }
+  xrt_copy_strided(at.destination, at.source, size, axes, tensor->rank);
+}
+
 void xrt_tensor_pack(const xrt_tensor_info *tensor, const void *array, void *out_bytes) {
   if (!tensor->size) return;
-  walk at = {.tensor = tensor, .source = array, .destination = out_bytes, .is_packing = true};
-  memset(out_bytes, 0, tensor->size);
-  if (tensor->element_count) visit(&at, tensor->rank, 0);
+  size_t filled = value_bits(tensor) < 8 ? 0 : tensor->element_count * xrt_type_size(tensor->type);
+  memset((uint8_t *)out_bytes + filled, 0, tensor->size - filled);
+  if (!tensor->element_count) return;
+  convert((walk){.tensor = tensor, .source = array, .destination = out_bytes, .is_packing = true});
 }
 
 void xrt_tensor_unpack(const xrt_tensor_info *tensor, const void *bytes, void *out_array) {
   if (!tensor->size || !tensor->element_count) return;
-  walk at = {.tensor = tensor, .source = bytes, .destination = out_array};
-  visit(&at, tensor->rank, 0);
+  convert((walk){.tensor = tensor, .source = bytes, .destination = out_array});
 }

@@ -17,3 +17,6 @@ typedef struct {
 /* The views point into `file` or into the arena. Anything that is not an XLA:GPU executable is refused with
  * a message that says what it is. */
 xrt_status xrt_unwrap(xrt_bytes file, xrt_arena *arena, xrt_container *out_container, xrt_error *error);
+
+/* Reads a file that should hold an executable. Release the bytes with xrt_file_free. */
+xrt_status xrt_executable_file_read(const char *path, xrt_bytes *out_bytes, xrt_error *error);

@@ -2,16 +2,16 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "runtime/base/file.h"
 #include "runtime/formats/damage.h"
 #include "runtime/formats/json.h"
-#include "runtime/model/interface.h"
-#include "runtime/model/model.h"
-#include "runtime/weights/weights.h"
+#include "runtime/model/state_arrays.h"
+#include "runtime/model/variant.h"
 
-enum { VERSION = 1, MAX_MANIFEST_MIB = 16, MAX_FILES = 1024 };
+enum { VERSION = 2, MAX_MANIFEST_MIB = 16, MAX_FILES = 1024 };
 
 typedef struct {
   xrt_model *model;
@@ -42,47 +42,66 @@ static xrt_status read_list(const reader *at, const json_t *object, const char *
                   MAX_FILES);
 }
 
-static xrt_status read_batch_size(const reader *at, const json_t *entry, const xrt_model_function *function,
-                                  size_t *out_size) {
-  const json_t *value = json_object_get(entry, "batch_size");
-  json_int_t size = json_integer_value(value);
-  size_t previous = function->variant_count ? function->variants[function->variant_count - 1]->batch_size : 0;
-  *out_size = (size_t)size;
-  if (function->variant_count ? previous && size > (json_int_t)previous : !value || size > 0) return XRT_OK;
-  return xrt_fail(at->error, XRT_MALFORMED, "the variants' batch sizes must be positive and rising");
-}
+typedef struct {
+  const json_t *entry;
+  double product;
+  int64_t sizes[XRT_MAX_SIZES];
+} listed_variant;
 
-static xrt_status read_variant(const reader *at, const json_t *entry, const xrt_interface *interface,
-                               xrt_model_function *function, const xrt_model_variant **variants) {
-  char path[PATH_MAX];
-  size_t batch_size;
-  if (at->model->program_count == MAX_FILES) {
-    return xrt_fail(at->error, XRT_MALFORMED, "the model passes the limit of %d executables", MAX_FILES);
+static int compare_variants(const void *left, const void *right) {
+  const listed_variant *a = left, *b = right;
+  if (a->product != b->product) return a->product < b->product ? -1 : 1;
+  for (size_t i = 0; i < XRT_MAX_SIZES; i++) {
+    if (a->sizes[i] != b->sizes[i]) return a->sizes[i] < b->sizes[i] ? -1 : 1;
   }
-  XRT_TRY(read_batch_size(at, entry, function, &batch_size));
-  XRT_TRY(locate(at, json_object_get(entry, "executable"), path));
-  XRT_TRY(xrt_model_add_variant(at->model, function, variants, batch_size, path, at->options, at->error));
-  return xrt_interface_apply(interface, json_object_get(entry, "parameters"), at->store,
-                             variants[function->variant_count - 1], at->error);
+  return 0;
 }
 
-static xrt_status read_variants(const reader *at, const json_t *entry, xrt_model_function *function) {
-  xrt_arena *arena = &at->model->arena;
-  xrt_interface interface;
-  const json_t *list;
-  XRT_TRY(xrt_interface_read(entry, arena, &interface, at->error));
-  function->input_batch_axes = interface.inputs.batch_axes;
-  function->output_batch_axes = interface.outputs.batch_axes;
-  XRT_TRY(read_list(at, entry, "variants", 1, &list));
-  const xrt_model_variant **variants = XRT_NEW(arena, const xrt_model_variant *, json_array_size(list));
-  if (!variants) return xrt_fail_memory(at->error);
-  for (size_t i = 0; i < json_array_size(list); i++) {
-    XRT_TRY(read_variant(at, json_array_get(list, i), &interface, function, variants));
+/* Smallest first, so that the first variant that fits a call is the best. */
+static xrt_status sort_variants(const reader *at, const json_t *list, const xrt_model_function *function,
+                                listed_variant *sorted) {
+  size_t count = json_array_size(list);
+  for (size_t i = 0; i < count; i++) {
+    sorted[i] = (listed_variant){.entry = json_array_get(list, i), .product = 1};
+    XRT_TRY(xrt_signature_read_sizes(sorted[i].entry, function, sorted[i].sizes, at->error));
+    for (size_t j = 0; j < function->size_count; j++) sorted[i].product *= (double)sorted[i].sizes[j];
+  }
+  qsort(sorted, count, sizeof *sorted, compare_variants);
+  for (size_t i = 1; i < count; i++) {
+    if (compare_variants(&sorted[i - 1], &sorted[i]) != 0) continue;
+    return xrt_fail(at->error, XRT_MALFORMED, "two variants have the same sizes");
   }
   return XRT_OK;
 }
 
-static xrt_status read_function(const reader *at, const json_t *entry) {
+static xrt_status read_variant(const reader *at, const listed_variant *listed, const xrt_signature *signature,
+                               xrt_function_entry *function, const xrt_model_variant **variants) {
+  char path[PATH_MAX];
+  if (at->model->variant_count == MAX_FILES) {
+    return xrt_fail(at->error, XRT_MALFORMED, "the model passes the limit of %d executables", MAX_FILES);
+  }
+  XRT_TRY(locate(at, json_object_get(listed->entry, "executable"), path));
+  xrt_variant_entry *variant = xrt_model_add_variant(at->model, function, variants, listed->sizes);
+  if (!variant) return xrt_fail_memory(at->error);
+  return xrt_variant_load(variant, listed->entry, path, signature, at->store, at->options, at->error);
+}
+
+static xrt_status read_variants(reader *at, const json_t *entry, xrt_function_entry *function) {
+  xrt_arena *arena = &at->model->arena;
+  xrt_signature signature;
+  const json_t *list;
+  XRT_TRY(read_list(at, entry, "variants", 1, &list));
+  XRT_TRY(xrt_signature_read(entry, arena, function, &signature, at->error));
+  size_t count = json_array_size(list);
+  const xrt_model_variant **variants = XRT_NEW(arena, const xrt_model_variant *, count);
+  listed_variant *sorted = XRT_NEW(arena, listed_variant, count);
+  if (!variants || !sorted) return xrt_fail_memory(at->error);
+  XRT_TRY(sort_variants(at, list, &function->info, sorted));
+  for (size_t i = 0; i < count; i++) XRT_TRY(read_variant(at, &sorted[i], &signature, function, variants));
+  return xrt_state_arrays_add(at->model, &signature, function, at->error);
+}
+
+static xrt_status read_function(reader *at, const json_t *entry) {
   xrt_model *model = at->model;
   const char *name = json_string_value(json_object_get(entry, "name"));
   const xrt_model_function *namesake;
@@ -90,9 +109,9 @@ static xrt_status read_function(const reader *at, const json_t *entry) {
     return xrt_fail(at->error, XRT_MALFORMED, "function %zu needs a name of its own",
                     model->info.function_count);
   }
-  xrt_model_function *function = &model->functions[model->info.function_count++];
-  function->name = xrt_arena_string(&model->arena, xrt_bytes_of(name));
-  if (!function->name) return xrt_fail_memory(at->error);
+  xrt_function_entry *function = &model->functions[model->info.function_count++];
+  function->info.name = xrt_arena_string(&model->arena, xrt_bytes_of(name));
+  if (!function->info.name) return xrt_fail_memory(at->error);
   xrt_status status = read_variants(at, entry, function);
   if (status != XRT_OK) xrt_error_prefix(at->error, "function %.120s", name);
   return status;
@@ -111,34 +130,58 @@ static xrt_status check_version(const reader *at, const json_t *root) {
                   (long long)version, xrt_version(), VERSION);
 }
 
-static xrt_status read_manifest(const reader *at, const json_t *root) {
-  const json_t *files, *functions;
-  XRT_TRY(check_version(at, root));
+static xrt_status open_weights(reader *at, const json_t *root) {
+  const json_t *files;
   XRT_TRY(read_list(at, root, "weights", 0, &files));
-  XRT_TRY(read_list(at, root, "functions", 1, &functions));
+  XRT_TRY(xrt_weight_store_create(&at->store, at->error));
   for (size_t i = 0; i < json_array_size(files); i++) {
     char path[PATH_MAX];
     XRT_TRY(locate(at, json_array_get(files, i), path));
     XRT_TRY(xrt_weight_store_add_file(at->store, path, at->error));
   }
-  at->model->functions = XRT_NEW(&at->model->arena, xrt_model_function, json_array_size(functions));
+  at->model->info.has_exported_weights =
+      xrt_weight_store_has_id(at->store, json_string_value(json_object_get(root, "weights_id")));
+  return XRT_OK;
+}
+
+static xrt_status open_initial_state(const reader *at, const json_t *root) {
+  const json_t *file = json_object_get(json_object_get(root, "state"), "file");
+  char path[PATH_MAX];
+  if (!file) return XRT_OK;
+  XRT_TRY(locate(at, file, path));
+  XRT_TRY(xrt_weight_store_create(&at->model->initial_state, at->error));
+  return xrt_weight_store_add_file(at->model->initial_state, path, at->error);
+}
+
+static xrt_status read_manifest(reader *at, const json_t *root) {
+  const json_t *functions;
+  XRT_TRY(check_version(at, root));
+  XRT_TRY(read_list(at, root, "functions", 1, &functions));
+  XRT_TRY(open_weights(at, root));
+  XRT_TRY(open_initial_state(at, root));
+  at->model->functions = XRT_NEW(&at->model->arena, xrt_function_entry, json_array_size(functions));
   if (!at->model->functions) return xrt_fail_memory(at->error);
   for (size_t i = 0; i < json_array_size(functions); i++) {
     XRT_TRY(read_function(at, json_array_get(functions, i)));
   }
-  return XRT_OK;
+  return xrt_state_arrays_finish(at->model, at->error);
 }
 
-static xrt_status parse(reader *at, xrt_bytes text) {
-  if (text.size > (size_t)MAX_MANIFEST_MIB << 20) {
+static xrt_status parse(reader *at, const xrt_file *file) {
+  if (file->size > (size_t)MAX_MANIFEST_MIB << 20) {
     return xrt_fail(at->error, XRT_MALFORMED, "it is past the limit of %d MiB", MAX_MANIFEST_MIB);
   }
-  const char *copy = at->model->info.manifest = xrt_arena_string(&at->model->arena, text);
+  char *copy = XRT_NEW(&at->model->arena, char, file->size + 1);
   if (!copy) return xrt_fail_memory(at->error);
+  XRT_TRY(xrt_file_read_at(file, 0, copy, file->size, at->error));
+  /* Some editors start a file with a byte order mark. */
+  static const char mark[] = "\xef\xbb\xbf";
+  size_t skipped = strncmp(copy, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+  at->model->info.manifest = copy + skipped;
   json_t *root;
-  xrt_status status = xrt_json_parse((xrt_bytes){(const uint8_t *)copy, text.size}, &root, at->error);
+  xrt_status status =
+      xrt_json_parse((xrt_bytes){(uint8_t *)copy + skipped, file->size - skipped}, &root, at->error);
   if (status == XRT_MALFORMED) return xrt_fail_damaged(at->error, "it is %s", at->error->message);
-  if (status == XRT_OK) status = xrt_weight_store_create(&at->store, at->error);
   if (status == XRT_OK) status = read_manifest(at, root);
   xrt_weight_store_release(at->store);
   json_decref(root);
@@ -146,8 +189,8 @@ static xrt_status parse(reader *at, xrt_bytes text) {
 }
 
 xrt_status xrt_model_read_folder(xrt_model *model, const char *folder, const xrt_program_options *options,
-                                 xrt_error *error) {
-  reader at = {model, folder, options, NULL, error};
+                                 bool *out_was_replaced, xrt_error *error) {
+  reader at = {.model = model, .folder = folder, .options = options, .error = error};
   char path[PATH_MAX];
   XRT_TRY(join(&at, "model.json", path));
   if (access(path, F_OK) != 0 && errno == ENOENT) {
@@ -155,10 +198,14 @@ xrt_status xrt_model_read_folder(xrt_model *model, const char *folder, const xrt
                     "%s: is a folder with no model.json; name one that xrt.export wrote, or an executable",
                     folder);
   }
-  xrt_bytes text;
-  xrt_status status = xrt_file_map(path, &text, error);
-  if (status == XRT_OK) status = parse(&at, text);
-  xrt_file_unmap(text);
+  xrt_file file;
+  xrt_status status = xrt_file_open(path, &file, error);
+  if (status == XRT_OK) {
+    status = parse(&at, &file);
+    /* While the file is open, no other can take its inode. */
+    *out_was_replaced = !xrt_file_is_at(&file, path);
+    xrt_file_close(&file);
+  }
   if (status != XRT_OK) xrt_error_prefix(error, "%s", path);
   return status;
 }

@@ -6,43 +6,51 @@
 #include <sys/stat.h>
 
 #include "runtime/base/options.h"
+#include "runtime/model/signature.h"
 
-enum { ATTEMPTS = 3, LIST_BYTES = 512 };
+enum { ATTEMPTS = 8, LIST_BYTES = 512 };
 
-xrt_status xrt_model_add_variant(xrt_model *model, xrt_model_function *function,
-                                 const xrt_model_variant **variants, size_t batch_size, const char *path,
-                                 const xrt_program_options *options, xrt_error *error) {
-  xrt_model_variant *variant = XRT_NEW(&model->arena, xrt_model_variant, 1);
-  xrt_program **slot = XRT_APPEND(&model->arena, model->programs, model->program_count);
-  if (!variant || !slot) return xrt_fail_memory(error);
-  XRT_TRY(xrt_program_load(path, options, slot, error));
-  *variant = (xrt_model_variant){batch_size, *slot};
-  variants[function->variant_count++] = variant;
-  function->variants = variants;
-  return XRT_OK;
+const xrt_sharding *xrt_variant_sharding(const xrt_model_variant *variant, size_t slot) {
+  size_t input_count = xrt_program_get_info(variant->program)->input_count;
+  return slot < input_count ? xrt_program_get_input_sharding(variant->program, slot)
+                            : xrt_program_get_output_sharding(variant->program, slot - input_count);
+}
+
+xrt_variant_entry *xrt_model_add_variant(xrt_model *model, xrt_function_entry *function,
+                                         const xrt_model_variant **variants, const int64_t *sizes) {
+  xrt_variant_entry *variant = XRT_NEW(&model->arena, xrt_variant_entry, 1);
+  xrt_variant_entry **slot =
+      variant ? XRT_APPEND(&model->arena, model->variants, model->variant_count) : NULL;
+  if (!slot) return NULL;
+  bool has_batch = function->info.size_count && function->info.batch >= 0;
+  *variant = (xrt_variant_entry){
+      .info = {.batch_size = has_batch ? (size_t)sizes[function->info.batch] : 0, .sizes = sizes},
+      .index = model->variant_count - 1,
+      .function = function,
+  };
+  variants[function->info.variant_count++] = &variant->info;
+  function->info.variants = variants;
+  return *slot = variant;
 }
 
 static xrt_status read_executable(xrt_model *model, const char *path, const xrt_program_options *options,
                                   xrt_error *error) {
-  xrt_model_function *function = model->functions = XRT_NEW(&model->arena, xrt_model_function, 1);
+  static const int64_t no_sizes[XRT_MAX_SIZES];
+  xrt_function_entry *function = model->functions = XRT_NEW(&model->arena, xrt_function_entry, 1);
   const xrt_model_variant **variants = XRT_NEW(&model->arena, const xrt_model_variant *, 1);
-  if (!function || !variants) return xrt_fail_memory(error);
-  XRT_TRY(xrt_model_add_variant(model, function, variants, 0, path, options, error));
-  const xrt_program_info *info = xrt_program_get_info(variants[0]->program);
-  size_t count = XRT_MAX(info->input_count, info->output_count);
-  int32_t *axes = XRT_NEW(&model->arena, int32_t, count);
-  if (!axes) return xrt_fail_memory(error);
-  for (size_t i = 0; i < count; i++) axes[i] = XRT_NO_BATCH_AXIS;
-  function->name = info->name;
-  function->input_batch_axes = function->output_batch_axes = axes;
+  xrt_variant_entry *variant =
+      function && variants ? xrt_model_add_variant(model, function, variants, no_sizes) : NULL;
+  if (!variant) return xrt_fail_memory(error);
+  XRT_TRY(xrt_program_load(path, options, &variant->info.program, error));
+  function->info.name = xrt_program_get_info(variant->info.program)->name;
   model->info.function_count = 1;
-  return XRT_OK;
+  model->info.has_exported_weights = true;
+  return xrt_signature_of_program(variant->info.program, &model->arena, function, error);
 }
 
-/* 0 for anything but a folder. */
-static ino_t identify_folder(const char *path) {
+static bool is_folder(const char *path) {
   struct stat about;
-  return stat(path, &about) == 0 && S_ISDIR(about.st_mode) ? about.st_ino | !about.st_ino : 0;
+  return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
 }
 
 xrt_status xrt_model_load(const char *path, const xrt_program_options *options, xrt_model **out_model,
@@ -51,20 +59,19 @@ xrt_status xrt_model_load(const char *path, const xrt_program_options *options, 
   XRT_REQUIRE(out_model, error);
   *out_model = NULL;
   XRT_REQUIRE(path, error);
-  /* If the folder is replaced meanwhile, the files may be of two models. */
   for (int i = 0; i < ATTEMPTS; i++) {
     xrt_model *model = calloc(1, sizeof *model);
     if (!model) return xrt_fail_memory(error);
     xrt_error attempt;
-    ino_t folder = identify_folder(path);
-    xrt_status status = (folder ? xrt_model_read_folder : read_executable)(model, path, options, &attempt);
-    bool is_settled = identify_folder(path) == folder;
-    if (is_settled && status == XRT_OK) {
+    bool was_replaced = false;
+    xrt_status status = is_folder(path) ? xrt_model_read_folder(model, path, options, &was_replaced, &attempt)
+                                        : read_executable(model, path, options, &attempt);
+    if (!was_replaced && status == XRT_OK) {
       *out_model = model;
       return XRT_OK;
     }
     xrt_model_destroy(model);
-    if (!is_settled) continue;
+    if (was_replaced) continue;
     *error = attempt;
     return status;
   }
@@ -72,8 +79,9 @@ xrt_status xrt_model_load(const char *path, const xrt_program_options *options, 
 }
 
 void xrt_model_destroy(xrt_model *model) {
-  if (!model) return;
-  for (size_t i = 0; i < model->program_count; i++) xrt_program_destroy(model->programs[i]);
+  if (!model || !xrt_release(&model->references)) return;
+  for (size_t i = 0; i < model->variant_count; i++) xrt_program_destroy(model->variants[i]->info.program);
+  xrt_weight_store_release(model->initial_state);
   xrt_arena_free(&model->arena);
   free(model);
 }
@@ -83,7 +91,7 @@ const xrt_model_info *xrt_model_get_info(const xrt_model *model) {
 }
 
 const xrt_model_function *xrt_model_get_function(const xrt_model *model, size_t index) {
-  return model && index < model->info.function_count ? &model->functions[index] : NULL;
+  return model && index < model->info.function_count ? &model->functions[index].info : NULL;
 }
 
 static void extend_list(char list[LIST_BYTES], const char *item) {
@@ -99,11 +107,11 @@ xrt_status xrt_model_find_function(const xrt_model *model, const char *name,
   XRT_REQUIRE(model, error);
   char list[LIST_BYTES] = "";
   for (size_t i = 0; i < model->info.function_count; i++) {
-    if (name ? strcmp(model->functions[i].name, name) == 0 : model->info.function_count == 1) {
-      *out_function = &model->functions[i];
+    if (name ? strcmp(model->functions[i].info.name, name) == 0 : model->info.function_count == 1) {
+      *out_function = &model->functions[i].info;
       return XRT_OK;
     }
-    extend_list(list, model->functions[i].name);
+    extend_list(list, model->functions[i].info.name);
   }
   if (!name)
     return xrt_fail(error, XRT_INVALID_ARGUMENT, "the model has several functions; name one of %s", list);
@@ -128,10 +136,11 @@ xrt_status xrt_model_find_program(const xrt_model *model, const char *name, size
       return xrt_fail(error, XRT_INVALID_ARGUMENT, "%s has no batch axis; export it with batch_sizes",
                       function->name);
     }
+    bool is_listed = false;
+    for (size_t j = 0; j < i; j++) is_listed |= function->variants[j]->batch_size == variant->batch_size;
     (void)snprintf(number, sizeof number, "%zu", variant->batch_size);
-    extend_list(list, number);
+    if (!is_listed) extend_list(list, number);
   }
-  return xrt_fail(error, XRT_INVALID_ARGUMENT,
-                  "%s has no batch size %zu, only %s; pad the batch, or export that size too", function->name,
-                  batch_size, list);
+  return xrt_fail(error, XRT_INVALID_ARGUMENT, "%s has no batch size %zu, only %s; export that size too",
+                  function->name, batch_size, list);
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "runtime/formats/safetensors.h"
+
 xrt_status xrt_weight_store_create(xrt_weight_store **out_store, xrt_error *error) {
   *out_store = malloc(sizeof **out_store);
   if (!*out_store) return xrt_fail_memory(error);
@@ -24,7 +26,7 @@ void xrt_weight_store_release(xrt_weight_store *store) {
 xrt_status xrt_weight_store_add_file(xrt_weight_store *store, const char *path, xrt_error *error) {
   xrt_safetensors **file = XRT_APPEND(&store->arena, store->files, store->file_count);
   if (!file) return xrt_fail_memory(error);
-  XRT_TRY(xrt_safetensors_load(path, file, error));
+  XRT_TRY(xrt_safetensors_open(path, file, error));
   for (size_t i = 0; xrt_safetensors_get(*file, i); i++) {
     const xrt_array *array = xrt_safetensors_get(*file, i);
     size_t address = (uintptr_t)array;
@@ -36,6 +38,17 @@ xrt_status xrt_weight_store_add_file(xrt_weight_store *store, const char *path, 
     }
   }
   return XRT_OK;
+}
+
+bool xrt_weight_store_has(const xrt_weight_store *store, const char *name) {
+  return xrt_map_address(&store->arrays, xrt_bytes_of(name)) != NULL;
+}
+
+bool xrt_weight_store_has_id(const xrt_weight_store *store, const char *id) {
+  for (size_t i = 0; i < store->file_count; i++) {
+    if (!id || !store->files[i]->id || strcmp(store->files[i]->id, id) != 0) return false;
+  }
+  return true;
 }
 
 static bool fits(const xrt_array *array, const xrt_tensor_info *parameter) {

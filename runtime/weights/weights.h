@@ -21,7 +21,11 @@ void xrt_weight_store_release(xrt_weight_store *store);
 
 /* Only while the model is being loaded. */
 xrt_status xrt_weight_store_add_file(xrt_weight_store *store, const char *path, xrt_error *error);
-/* Refuses an array that does not fit the parameter. */
+bool xrt_weight_store_has(const xrt_weight_store *store, const char *name);
+/* Whether export marked every file with this id, which may be NULL. */
+bool xrt_weight_store_has_id(const xrt_weight_store *store, const char *id);
+/* The array's data stays in its file until it is uploaded. Refuses an array that does not fit the parameter.
+ */
 xrt_status xrt_weight_store_find(const xrt_weight_store *store, const char *name,
                                  const xrt_tensor_info *parameter, const xrt_array **out_array,
                                  xrt_error *error);

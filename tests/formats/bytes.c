@@ -90,9 +90,9 @@ xrt_bytes compressed(codec kind, xrt_bytes bytes) {
 xrt_bytes file_content(const char *path) {
   xrt_bytes mapping;
   xrt_error error;
-  require(xrt_file_map(path, &mapping, &error) == XRT_OK, "read a file");
+  require(xrt_file_read(path, &mapping, &error) == XRT_OK, "read a file");
   xrt_bytes content = JOIN(mapping);
-  xrt_file_unmap(mapping);
+  xrt_file_free(mapping);
   return content;
 }
 

@@ -149,7 +149,7 @@ def test_keys_from_a_later_release_are_ignored(xrt, tmp_path, path):
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        ("version", 2, "of version 2, and xrt 0"),
+        ("version", 3, "of version 3, and xrt 0"),
         ("version", "1", "or a version"),
         ("format", "layers-model", 'lacks "format"'),
         ("weights", [], 'weight "params.b" is in none'),
@@ -162,9 +162,9 @@ def test_keys_from_a_later_release_are_ignored(xrt, tmp_path, path):
         (f"{VARIANT}.executable", "a" * 5000, "too long"),
         (f"{VARIANT}.executable", "gone.xla", "gone.xla: cannot open"),
         (f"{VARIANT}.executable", "predict.4.xla", '"x" has another type or shape'),
-        (f"{VARIANT}.batch_size", 4, "another type or shape"),
-        (f"{VARIANT}.batch_size", -1, "positive and rising"),
-        ("functions.0.variants.1.batch_size", 1, "positive and rising"),
+        (f"{VARIANT}.batch_size", 2, "another type or shape"),
+        (f"{VARIANT}.batch_size", -1, "all positive"),
+        ("functions.0.variants.1.batch_size", 1, "two variants have the same sizes"),
         (
             f"{VARIANT}.parameters",
             ["params.w", "params.b", None],

@@ -1,0 +1,5 @@
+/* XXH3, compiled in, so that libxrt needs no further library. */
+#pragma once
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
