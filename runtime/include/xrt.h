@@ -1,5 +1,7 @@
 /* xrt: loads an executable that XLA compiled for NVIDIA GPUs, and runs it.
  *
+ * Most applications need only xrt/runner.h, which runs a model's functions by name. Beneath it lie:
+ *
  *   bytes -> program -> executable -> context -> xrt_execute
  *            (no GPU)   (one device)  (one request at a time)
  *
@@ -7,11 +9,10 @@
  *            leaves nothing to free. The library never aborts, exits or prints.
  * Ownership. An object keeps alive the objects that it was made from, so they can be destroyed in any
  *            order. Destructors accept NULL. Pointers returned by queries live as long as their object.
- * Threads.   Programs, devices and executables can be shared. A context takes one call at a time, from any
- *            thread. No call changes the caller's current CUDA context.
- * Growth.    Set an option struct's `struct_size` to its sizeof and zero the rest for the defaults; NULL
- *            means all defaults. Structs that the library returns may gain fields at their end, but for
- *            those that it passes in arrays.
+ * Threads.   Models, runners, programs, devices and executables can be shared. A context takes one call at a
+ * time, from any thread. No call changes the caller's current CUDA context. Growth.    Set an option struct's
+ * `struct_size` to its sizeof and zero the rest for the defaults; NULL means all defaults. Structs that the
+ * library returns may gain fields at their end, but for those that it passes in arrays.
  */
 #ifndef XRT_H
 #define XRT_H
@@ -24,5 +25,6 @@
 #include "xrt/program.h"
 #include "xrt/ranks.h"
 #include "xrt/registry.h"
+#include "xrt/runner.h"
 
 #endif

@@ -1,0 +1,17 @@
+/* A batch's way through an instance that its caller has taken. */
+#pragma once
+
+#include "runtime/runner/call.h"
+#include "runtime/runner/instance.h"
+
+/* On the caller's thread. Afterwards nothing of the batch's structs or host inputs is needed, unless it is
+ * `is_inline`: then xrt_execution_finish follows on this thread, before the call returns. */
+xrt_status xrt_execution_stage(xrt_instance *instance, const xrt_batch *batch, xrt_request_limits limits,
+                               bool is_inline, xrt_error *error);
+
+/* Must follow that, if it succeeded. Launches, waits and delivers the outputs. The device is idle afterwards.
+ */
+xrt_status xrt_execution_finish(xrt_instance *instance, xrt_error *error);
+
+/* Fails once the request is cancelled or its deadline has passed. */
+xrt_status xrt_limits_check_before_start(xrt_request_limits limits, xrt_error *error);

@@ -1,0 +1,48 @@
+/* A state's memory, and the order of its calls.
+ *
+ * Each call takes a turn. It launches once the turn before it has launched, and follows that on the device by
+ * an event. It finishes once the turn before it has finished, and so learns whether that one failed. */
+#pragma once
+
+#include "runtime/runner/instance.h"
+
+struct xrt_state {
+  xrt_runner *runner;
+  xrt_replica *replica;
+  uint64_t taken, launched, finished; /* Turns. Guarded by the runner's lock, as is `is_spoiled`. */
+  bool *is_spoiled;                   /* By array: a request that was writing it failed. */
+  size_t spoiled_count;
+  struct {
+    xrt_scope scope;
+    CUdeviceptr blocks[XRT_MEMORY_KINDS];
+    CUevent ready; /* NULL if a replica has one instance, since its calls cannot overlap. */
+  } ranks[];
+};
+
+static inline xrt_buffer xrt_state_buffer(const xrt_state *state, size_t rank, size_t array) {
+  const xrt_runner *runner = state->runner;
+  const xrt_tensor_info *part = runner->model->state[array].sharding->part;
+  return (xrt_buffer){
+      xrt_pointer(state->ranks[rank].blocks[part->memory] + runner->state_offsets[array].offset), part->size};
+}
+
+/* Lays out a state, and uploads the initial values to each replica. */
+xrt_status xrt_initial_state_load(xrt_runner *runner, xrt_error *error);
+void xrt_initial_state_free(xrt_runner *runner);
+
+/* Every turn must go through all four, in this order. */
+uint64_t xrt_state_take_turn(xrt_state *state);
+/* Fails if the function reads a spoiled array. */
+xrt_status xrt_state_await_launch(xrt_state *state, uint64_t turn, const xrt_function_entry *function,
+                                  xrt_error *error);
+void xrt_state_launched(xrt_state *state);
+/* Takes the request's status so far, and gives its last. */
+xrt_status xrt_state_finish(xrt_state *state, uint64_t turn, const xrt_function_entry *function,
+                            bool has_started, xrt_status status, xrt_error *error);
+
+/* A turn for the host, which has the state to itself between these two. */
+void xrt_state_lock(xrt_state *state);
+void xrt_state_unlock(xrt_state *state);
+/* For that turn. */
+void xrt_state_mark(xrt_state *state, size_t array, bool is_spoiled);
+xrt_status xrt_state_check(const xrt_state *state, size_t array, xrt_error *error);
