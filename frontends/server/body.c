@@ -1,13 +1,13 @@
-#include "body.h"
+#include "frontends/server/body.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "metrics.h"
+#include "frontends/server/memory.h"
 
 static bool fail_for_size(const body *self, failure *why) {
-  return fail(why, HTTP_TOO_LARGE, "the body is larger than --max-request-bytes, which is %zu",
+  return fail(why, FAILURE_TOO_LARGE, "the body is larger than --max-request-bytes, which is %zu",
               self->options->max_request_bytes);
 }
 
@@ -20,7 +20,7 @@ bool body_init(body *self, const settings *options, const char *length, const ch
     return true;
   }
   if (strcasecmp(encoding, "gzip") != 0 && strcasecmp(encoding, "deflate") != 0) {
-    return fail(why, HTTP_WRONG_ENCODING, "Content-Encoding must be gzip or deflate");
+    return fail(why, FAILURE_WRONG_ENCODING, "Content-Encoding must be gzip or deflate");
   }
   enum { EITHER_HEADER = 32 };
   self->is_compressed = inflateInit2(&self->stream, MAX_WBITS + EITHER_HEADER) == Z_OK;
@@ -32,12 +32,11 @@ static bool make_room(body *self, size_t size, failure *why) {
   if (size > self->expected - self->size) return fail_for_size(self, why);
   if (size <= self->capacity - self->size) return true;
   size_t capacity = MIN(self->expected, 2 * (self->size + size)), growth = capacity - self->capacity;
-  bool is_allowed =
-      atomic_fetch_add(&totals.buffered_bytes, growth) + growth <= self->options->max_buffered_bytes;
-  char *data = is_allowed ? realloc(self->data, capacity) : NULL;
+  if (!memory_reserve(growth, why)) return false;
+  char *data = realloc(self->data, capacity + BODY_PADDING);
   if (!data) {
-    totals.buffered_bytes -= growth;
-    return fail(why, HTTP_UNAVAILABLE, "other requests fill the server's memory: try again later");
+    memory_unreserve(growth);
+    return fail_for_memory(why);
   }
   self->data = data;
   self->capacity = capacity;
@@ -49,6 +48,7 @@ static bool store(body *self, const void *data, size_t size, failure *why) {
   if (!make_room(self, size, why)) return false;
   memcpy(self->data + self->size, data, size);
   self->size += size;
+  memset(self->data + self->size, 0, BODY_PADDING);
   return true;
 }
 
@@ -61,9 +61,10 @@ static bool store_inflated(body *self, const char *data, size_t size, failure *w
     stream->next_out = piece;
     stream->avail_out = sizeof piece;
     int result = inflate(stream, Z_NO_FLUSH);
+    if (result == Z_MEM_ERROR) return fail_for_memory(why);
     self->is_stream_whole = result == Z_STREAM_END;
     if (self->is_stream_whole ? stream->avail_in > 0 : result != Z_OK && result != Z_BUF_ERROR) {
-      return fail(why, HTTP_BAD_REQUEST, "the compressed body is damaged");
+      return fail(why, FAILURE_INVALID, "the compressed body is damaged");
     }
     if (!store(self, piece, sizeof piece - stream->avail_out, why)) return false;
   } while (stream->avail_out == 0);
@@ -76,12 +77,12 @@ bool body_append(body *self, const char *data, size_t size, failure *why) {
 
 bool body_finish(const body *self, failure *why) {
   return !self->is_compressed || self->is_stream_whole ||
-         fail(why, HTTP_BAD_REQUEST, "the compressed body is cut short");
+         fail(why, FAILURE_INVALID, "the compressed body is cut short");
 }
 
 void body_release(body *self) {
   if (self->is_compressed) (void)inflateEnd(&self->stream);
-  totals.buffered_bytes -= self->capacity;
   free(self->data);
+  memory_unreserve(self->capacity);
   *self = (body){0};
 }

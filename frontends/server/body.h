@@ -4,8 +4,11 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "failure.h"
-#include "settings.h"
+#include "frontends/server/settings.h"
+#include "serving/failure.h"
+
+/* Zeros that follow the data, for parsers that read ahead. */
+enum { BODY_PADDING = 64 };
 
 typedef struct body {
   const settings *options;

@@ -1,28 +1,32 @@
-#include "datatype.h"
+#include "frontends/server/datatype.h"
 
 #include <errno.h>
-#include <inttypes.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "frontends/server/decimal.h"
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "an element is the low bytes of a uint64_t");
+_Static_assert(LDBL_MANT_DIG >= 64, "a long double holds every integer");
 
 typedef struct datatype {
   const char *name;
   enum { BOOLEAN, SIGNED, UNSIGNED, REAL } kind;
   int bits;
-  int fraction_bits, decimal_digits; /* Of a real. */
+  int decimal_digits;
+  int fraction_bits; /* Of a real. */
 } datatype;
 
 static const datatype datatypes[] = {
-    [XRT_TYPE_PRED] = {"BOOL", BOOLEAN, 8},      [XRT_TYPE_S8] = {"INT8", SIGNED, 8},
-    [XRT_TYPE_S16] = {"INT16", SIGNED, 16},      [XRT_TYPE_S32] = {"INT32", SIGNED, 32},
-    [XRT_TYPE_S64] = {"INT64", SIGNED, 64},      [XRT_TYPE_U8] = {"UINT8", UNSIGNED, 8},
-    [XRT_TYPE_U16] = {"UINT16", UNSIGNED, 16},   [XRT_TYPE_U32] = {"UINT32", UNSIGNED, 32},
-    [XRT_TYPE_U64] = {"UINT64", UNSIGNED, 64},   [XRT_TYPE_F16] = {"FP16", REAL, 16, 10, 5},
-    [XRT_TYPE_BF16] = {"BF16", REAL, 16, 7, 4},  [XRT_TYPE_F32] = {"FP32", REAL, 32, 23, 9},
-    [XRT_TYPE_F64] = {"FP64", REAL, 64, 52, 17},
+    [XRT_TYPE_PRED] = {"BOOL", BOOLEAN, 8, 5},     [XRT_TYPE_S8] = {"INT8", SIGNED, 8, 3},
+    [XRT_TYPE_S16] = {"INT16", SIGNED, 16, 5},     [XRT_TYPE_S32] = {"INT32", SIGNED, 32, 10},
+    [XRT_TYPE_S64] = {"INT64", SIGNED, 64, 19},    [XRT_TYPE_U8] = {"UINT8", UNSIGNED, 8, 3},
+    [XRT_TYPE_U16] = {"UINT16", UNSIGNED, 16, 5},  [XRT_TYPE_U32] = {"UINT32", UNSIGNED, 32, 10},
+    [XRT_TYPE_U64] = {"UINT64", UNSIGNED, 64, 20}, [XRT_TYPE_F16] = {"FP16", REAL, 16, 5, 10},
+    [XRT_TYPE_BF16] = {"BF16", REAL, 16, 4, 7},    [XRT_TYPE_F32] = {"FP32", REAL, 32, 9, 23},
+    [XRT_TYPE_F64] = {"FP64", REAL, 64, 17, 52},
 };
 
 bool datatype_has_json(xrt_type type) {
@@ -31,6 +35,10 @@ bool datatype_has_json(xrt_type type) {
 
 const char *datatype_name(xrt_type type) {
   return datatype_has_json(type) ? datatypes[type].name : xrt_type_name(type);
+}
+
+bool datatype_is_real(xrt_type type) {
+  return datatypes[type].kind == REAL;
 }
 
 static uint64_t sign_bit(const datatype *type) {
@@ -63,90 +71,96 @@ static double decode_magnitude(const datatype *type, uint64_t magnitude) {
                (int)steps + least_exponent(type) - type->fraction_bits);
 }
 
-/* JSON has no numbers for these, so they are strings, as in protobuf's JSON. */
-static bool real_from_text(const datatype *type, const char *text, uint64_t *out_bits) {
-  *out_bits = infinity_bits(type);
-  if (strcmp(text, "NaN") == 0) {
-    *out_bits |= UINT64_C(1) << (type->fraction_bits - 1);
-    return true;
-  }
-  if (*text == '-') *out_bits |= sign_bit(type);
-  if (strcmp(text + (*text == '-'), "Infinity") == 0) return true;
-  char *end;
-  double value = strtod(text, &end);
-  return end > text && !*end && isfinite(value) && encode_real(type, value, out_bits);
-}
-
-/* A string of digits carries what the JSON parsers of many languages would round. */
-static bool integer_from_json(const datatype *type, const json_t *value, uint64_t *out_bits) {
-  const char *text = json_string_value(value);
-  bool is_negative = text ? *text == '-' : json_integer_value(value) < 0;
-  uint64_t magnitude = (uint64_t)json_integer_value(value);
-  if (text) {
-    text += is_negative;
-    errno = 0;
-    magnitude = strtoull(text, NULL, 10);
-    if (!*text || text[strspn(text, "0123456789")] || errno) return false;
-  } else if (!json_is_integer(value)) {
-    return false;
-  } else if (is_negative) {
-    magnitude = -magnitude;
-  }
-  *out_bits = is_negative ? -magnitude : magnitude;
-  if (type->kind == SIGNED) return magnitude <= sign_bit(type) - !is_negative;
-  return magnitude <= (is_negative ? 0 : UINT64_MAX >> (64 - type->bits));
-}
-
-static bool bits_from_json(const datatype *type, const json_t *value, uint64_t *out_bits) {
-  switch (type->kind) {
-    case BOOLEAN:
-      *out_bits = json_is_true(value);
-      return json_is_boolean(value);
-    case REAL:
-      if (json_is_string(value)) return real_from_text(type, json_string_value(value), out_bits);
-      return json_is_number(value) && encode_real(type, json_number_value(value), out_bits);
-    default:
-      return integer_from_json(type, value, out_bits);
-  }
-}
-
-bool element_from_json(xrt_type type, const json_t *value, void *out_element) {
-  uint64_t bits;
-  if (!bits_from_json(&datatypes[type], value, &bits)) return false;
-  memcpy(out_element, &bits, datatypes[type].bits / 8);
+static bool store(const datatype *type, uint64_t bits, void *out_element) {
+  memcpy(out_element, &bits, type->bits / 8);
   return true;
 }
 
-static void print_real(const datatype *type, uint64_t bits, FILE *file) {
-  uint64_t magnitude = bits & ~sign_bit(type);
-  const char *sign = bits == magnitude ? "" : "-";
-  if (magnitude > infinity_bits(type)) {
-    (void)fputs("\"NaN\"", file);
-  } else if (magnitude == infinity_bits(type)) {
-    (void)fprintf(file, "\"%sInfinity\"", sign);
-  } else if (magnitude == 0) {
-    (void)fprintf(file, "%s0.0", sign); /* "-0" would be read as an integer, and lose its sign. */
-  } else {
-    (void)fprintf(file, "%s%.*g", sign, type->decimal_digits, decode_magnitude(type, magnitude));
+bool element_from_real(xrt_type type, double value, void *out_element) {
+  if (type == XRT_TYPE_F32 && fabs(value) <= FLT_MAX) {
+    memcpy(out_element, &(float){(float)value}, sizeof(float));
+    return true;
   }
+  uint64_t bits;
+  return isfinite(value) && encode_real(&datatypes[type], value, &bits) &&
+         store(&datatypes[type], bits, out_element);
 }
 
-void element_print(xrt_type type, const void *element, FILE *file) {
+static bool store_integer(const datatype *type, bool is_negative, uint64_t magnitude, void *out_element) {
+  uint64_t most = type->kind == SIGNED ? sign_bit(type) - !is_negative
+                  : is_negative        ? 0
+                                       : UINT64_MAX >> (64 - type->bits);
+  return type->kind != BOOLEAN && magnitude <= most &&
+         store(type, is_negative ? -magnitude : magnitude, out_element);
+}
+
+bool element_from_integer(xrt_type type, int64_t value, void *out_element) {
+  return store_integer(&datatypes[type], value < 0, value < 0 ? -(uint64_t)value : (uint64_t)value,
+                       out_element);
+}
+
+static bool is_word(const char *text, size_t length, const char *word) {
+  return length == strlen(word) && memcmp(text, word, length) == 0;
+}
+
+bool element_from_word(xrt_type type, const char *word, size_t length, void *out_element) {
+  const datatype *format = &datatypes[type];
+  if (format->kind == BOOLEAN) {
+    bool is_true = is_word(word, length, "true");
+    return (is_true || is_word(word, length, "false")) && store(format, is_true, out_element);
+  }
+  if (format->kind != REAL) return false;
+  uint64_t infinity = infinity_bits(format), quiet_bit = UINT64_C(1) << (format->fraction_bits - 1);
+  if (is_word(word, length, "NaN")) return store(format, infinity | quiet_bit, out_element);
+  if (is_word(word, length, "Infinity")) return store(format, infinity, out_element);
+  return is_word(word, length, "-Infinity") && store(format, infinity | sign_bit(format), out_element);
+}
+
+bool element_from_text(xrt_type type, const char *text, size_t length, void *out_element) {
+  bool is_real = datatype_is_real(type);
+  if (is_real && element_from_word(type, text, length, out_element)) return true;
+  char number[400], *end;
+  if (!length || length >= sizeof number) return false;
+  *(char *)mempcpy(number, text, length) = '\0';
+  if (strspn(number, "0123456789+-.eE") != length) return false;
+  if (is_real) {
+    double real = strtod(number, &end);
+    return !*end && element_from_real(type, real, out_element);
+  }
+  errno = 0;
+  long double value = strtold(number, &end), magnitude = fabsl(value);
+  return !*end && !errno && magnitude < 0x1p64L && magnitude == truncl(magnitude) &&
+         store_integer(&datatypes[type], value < 0, (uint64_t)magnitude, out_element);
+}
+
+static char *put(char *text, const char *word) {
+  return mempcpy(text, word, strlen(word));
+}
+
+/* JSON has no numbers for NaN and infinity, so they are strings, as in protobuf's JSON. */
+static char *print_real(const datatype *type, uint64_t bits, char *text) {
+  uint64_t magnitude = bits & ~sign_bit(type);
+  if (magnitude > infinity_bits(type)) return put(text, "\"NaN\"");
+  if (magnitude == infinity_bits(type))
+    return put(text, bits == magnitude ? "\"Infinity\"" : "\"-Infinity\"");
+  if (bits != magnitude) *text++ = '-';
+  if (magnitude == 0) return put(text, "0.0"); /* "-0" would be read as an integer, and lose its sign. */
+  return decimal_from_real(text, decode_magnitude(type, magnitude), type->decimal_digits);
+}
+
+char *element_print(xrt_type type, const void *element, char *text) {
   const datatype *format = &datatypes[type];
   uint64_t bits = 0;
   memcpy(&bits, element, format->bits / 8);
-  switch (format->kind) {
-    case BOOLEAN:
-      (void)fputs(bits ? "true" : "false", file);
-      break;
-    case SIGNED:
-      (void)fprintf(file, "%" PRId64, (int64_t)((bits ^ sign_bit(format)) - sign_bit(format)));
-      break;
-    case UNSIGNED:
-      (void)fprintf(file, "%" PRIu64, bits);
-      break;
-    case REAL:
-      print_real(format, bits, file);
-      break;
+  if (format->kind == BOOLEAN) return put(text, bits ? "true" : "false");
+  if (format->kind == REAL) return print_real(format, bits, text);
+  if (format->kind == SIGNED && bits & sign_bit(format)) {
+    *text++ = '-';
+    bits = 2 * sign_bit(format) - bits;
   }
+  return decimal_from_unsigned(text, bits);
+}
+
+size_t element_max_length(xrt_type type) {
+  return datatypes[type].decimal_digits + (datatype_is_real(type) ? strlen("-.e-308") : strlen("-"));
 }

@@ -1,4 +1,4 @@
-#include "http.h"
+#include "frontends/server/http.h"
 
 #include <errno.h>
 #include <microhttpd.h>
@@ -6,22 +6,23 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "body.h"
-#include "clock.h"
-#include "routes.h"
-#include "watchdog.h"
+#include "frontends/server/body.h"
+#include "frontends/server/routes.h"
+#include "frontends/server/watchdog.h"
 
-typedef struct upload {
+enum { STREAM_BUFFER_BYTES = 16384 };
+
+/* A request from its headers to the end of its answer. */
+typedef struct transfer {
+  http_server *server;
+  struct MHD_Connection *connection;
+  watch *watch;
   body body;
-  failure why; /* Once it is set, the rest of the body is dropped. */
-} upload;
+  exchange exchange; /* Once it has failed, the rest of the body is dropped. */
+} transfer;
 
 static const char *header(struct MHD_Connection *connection, const char *name) {
   return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
-}
-
-static watch *watch_of(struct MHD_Connection *connection) {
-  return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
 static int64_t client_deadline(const http_server *self) {
@@ -43,34 +44,51 @@ static bool add_header(struct MHD_Response *reply, const char *name, const char 
   return !value || MHD_add_response_header(reply, name, value) == MHD_YES;
 }
 
-/* Takes the response's body. */
-static enum MHD_Result send_response(http_server *self, struct MHD_Connection *connection, unsigned code,
-                                     const response *answer, const char *allowed) {
+static ssize_t read_stream(void *user, uint64_t position, char *buffer, size_t capacity) {
+  transfer *self = user;
+  const response_stream *stream = &self->exchange.response.stream;
+  watchdog_move(self->watch, NO_DEADLINE);
+  size_t size = stream->read(stream->user, buffer, capacity);
+  watchdog_move(self->watch, client_deadline(self->server));
+  return size ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
+}
+
+static void release_response(response *self) {
+  if (self->stream.close) self->stream.close(self->stream.user);
+  if (self->free_block) self->free_block(self->block);
+  *self = (response){0};
+}
+
+static enum MHD_Result send_response(transfer *self, failure_kind outcome) {
+  const response *answer = &self->exchange.response;
   struct MHD_Response *reply =
-      MHD_create_response_from_buffer_with_free_callback(answer->size, answer->body, free);
-  if (!reply) {
-    free(answer->body);
-    return MHD_NO;
-  }
+      answer->stream.read
+          ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BUFFER_BYTES, read_stream, self, NULL)
+          : MHD_create_response_from_buffer(answer->size, (void *)answer->body, MHD_RESPMEM_PERSISTENT);
+  if (!reply) return MHD_NO;
   char json_size[24];
   (void)snprintf(json_size, sizeof json_size, "%zu", answer->json_size);
-  code_counts_add(&totals.responses, code);
-  watchdog_move(watch_of(connection), client_deadline(self));
-  bool is_queued = add_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, answer->content_type) &&
-                   add_header(reply, JSON_LENGTH_HEADER, answer->json_size ? json_size : NULL) &&
-                   add_header(reply, MHD_HTTP_HEADER_ALLOW, allowed) &&
-                   add_header(reply, MHD_HTTP_HEADER_RETRY_AFTER, code == HTTP_UNAVAILABLE ? "1" : NULL) &&
-                   add_header(reply, MHD_HTTP_HEADER_CONNECTION, self->is_draining ? "close" : NULL) &&
-                   MHD_queue_response(connection, code, reply) == MHD_YES;
+  totals.responses.counts[outcome]++;
+  watchdog_move(self->watch, client_deadline(self->server));
+  bool is_queued =
+      add_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, answer->content_type) &&
+      add_header(reply, JSON_LENGTH_HEADER, answer->json_size ? json_size : NULL) &&
+      add_header(reply, MHD_HTTP_HEADER_CACHE_CONTROL, answer->stream.read ? "no-cache" : NULL) &&
+      add_header(reply, MHD_HTTP_HEADER_ALLOW, self->exchange.allowed) &&
+      add_header(reply, MHD_HTTP_HEADER_RETRY_AFTER, outcome == FAILURE_UNAVAILABLE ? "1" : NULL) &&
+      add_header(reply, MHD_HTTP_HEADER_CONNECTION, self->server->is_draining ? "close" : NULL) &&
+      MHD_queue_response(self->connection, http_statuses[outcome], reply) == MHD_YES;
   MHD_destroy_response(reply);
   return is_queued ? MHD_YES : MHD_NO;
 }
 
-static enum MHD_Result send_failure(http_server *self, struct MHD_Connection *connection, failure *why,
-                                    const char *allowed) {
-  response answer;
-  if (!response_from_json(&answer, json_pack("{ss}", "error", why->message), why)) return MHD_NO;
-  return send_response(self, connection, why->code, &answer, allowed);
+static enum MHD_Result send_failure(transfer *self) {
+  exchange *e = &self->exchange;
+  release_response(&e->response);
+  if (e->why.kind == FAILURE_CANCELLED && self->server->is_draining) {
+    fail(&e->why, FAILURE_UNAVAILABLE, "the server is stopping, and the request outlasted --stop-timeout-ms");
+  }
+  return exchange_reply(e, routes_describe_failure(e)) ? send_response(self, e->why.kind) : MHD_NO;
 }
 
 /* Most clients read no answer until they have sent their body, so a refused one is read and dropped, unless
@@ -81,61 +99,71 @@ static bool can_refuse_at_once(const http_server *self, struct MHD_Connection *c
          (length && strtoull(length, NULL, 10) > self->options->max_request_bytes + ((size_t)1 << 30));
 }
 
-static enum MHD_Result begin_request(http_server *self, struct MHD_Connection *connection, void **context) {
-  upload *state = *context = calloc(1, sizeof *state);
-  if (!state) return MHD_NO;
+static enum MHD_Result begin_request(http_server *server, struct MHD_Connection *connection,
+                                     const char *method, const char *path, void **context) {
+  watch *own = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+  transfer *self = *context = own ? malloc(sizeof *self) : NULL;
+  if (!self) return MHD_NO;
+  *self = (transfer){
+      .server = server,
+      .connection = connection,
+      .watch = own,
+      .exchange = {.models = server->models, .options = server->options, .method = method, .path = path}};
+  failure *why = &self->exchange.why;
   /* Counted first: either the stop sees this request, or this request sees the stop. */
   totals.active_requests++;
-  watchdog_move(watch_of(connection), client_deadline(self));
-  if (self->is_draining) {
-    fail(&state->why, HTTP_UNAVAILABLE, "the server is stopping");
-  } else if (body_init(&state->body, self->options, header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH),
-                       header(connection, MHD_HTTP_HEADER_CONTENT_ENCODING), &state->why)) {
+  watchdog_move(own, client_deadline(server));
+  if (server->is_draining) {
+    fail(why, FAILURE_UNAVAILABLE, "the server is stopping");
+  } else if (body_init(&self->body, server->options, header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH),
+                       header(connection, MHD_HTTP_HEADER_CONTENT_ENCODING), why)) {
     return MHD_YES;
   }
-  return can_refuse_at_once(self, connection) ? send_failure(self, connection, &state->why, NULL) : MHD_YES;
+  return can_refuse_at_once(server, connection) ? send_failure(self) : MHD_YES;
 }
 
-static enum MHD_Result answer_request(http_server *self, struct MHD_Connection *connection, upload *state,
-                                      const char *method, const char *path) {
-  watchdog_move(watch_of(connection), NO_DEADLINE);
-  call asked = {.models = self->models,
-                .options = self->options,
-                .method = method,
-                .path = path,
-                .body = state->body.data,
-                .body_size = state->body.size,
-                .json_length = header(connection, JSON_LENGTH_HEADER)};
-  response answer = {0};
-  bool is_answered = !state->why.code && body_finish(&state->body, &state->why) &&
-                     routes_answer(&asked, &answer, &state->why);
-  body_release(&state->body);
-  if (is_answered) return send_response(self, connection, HTTP_OK, &answer, NULL);
-  free(answer.body);
-  return send_failure(self, connection, &state->why, asked.allowed);
+static enum MHD_Result answer_request(transfer *self) {
+  watchdog_move(self->watch, NO_DEADLINE);
+  exchange *e = &self->exchange;
+  int64_t timeout = (int64_t)e->options->serving.request_timeout_ms * MILLISECOND;
+  e->body = self->body.data;
+  e->body_size = self->body.size;
+  e->json_length = header(self->connection, JSON_LENGTH_HEADER);
+  e->limits = (request_limits){clock_now() + timeout, watchdog_cancellation(self->watch)};
+  e->has_hung_up = watchdog_hangup(self->watch);
+  bool is_answered = !e->why.kind && body_finish(&self->body, &e->why) && routes_answer(e);
+  body_release(&self->body);
+  return is_answered ? send_response(self, FAILURE_NONE) : send_failure(self);
 }
 
 /* Called after the headers, for each piece of the body, and once more at its end. */
 static enum MHD_Result on_request(void *user, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *data, size_t *size,
                                   void **context) {
-  upload *state = *context;
-  if (!state) return begin_request(user, connection, context);
-  if (!*size) return answer_request(user, connection, state, method, path);
-  if (!state->why.code && !body_append(&state->body, data, *size, &state->why)) body_release(&state->body);
+  transfer *self = *context;
+  if (!self) return begin_request(user, connection, method, path, context);
+  if (!*size) return answer_request(self);
+  failure *why = &self->exchange.why;
+  if (!why->kind && !body_append(&self->body, data, *size, why)) body_release(&self->body);
   *size = 0;
   return MHD_YES;
 }
 
 static void on_request_end(void *user, struct MHD_Connection *connection, void **context,
                            enum MHD_RequestTerminationCode code) {
-  upload *state = *context;
-  if (!state) return;
-  body_release(&state->body);
-  free(state);
+  transfer *self = *context;
+  if (!self) return;
+  release_response(&self->exchange.response);
+  body_release(&self->body);
+  watchdog_move(self->watch, client_deadline(user));
+  free(self);
   *context = NULL;
-  watchdog_move(watch_of(connection), client_deadline(user));
   totals.active_requests--;
+}
+
+/* Names are unescaped once the route is known, so that %2F is never taken for a slash of the path. */
+static size_t keep_escapes(void *user, struct MHD_Connection *connection, char *text) {
+  return strlen(text);
 }
 
 /* The usual soft limit of 1024 is for programs that use select. */
@@ -150,18 +178,19 @@ bool http_start(http_server *self, failure *why) {
   allow_many_sockets();
   json_object_seed(0);
   if (listen(self->socket, SOMAXCONN) != 0) {
-    return fail(why, HTTP_UNAVAILABLE, "cannot listen: %s", strerror(errno));
+    return fail(why, FAILURE_UNAVAILABLE, "cannot listen: %s", strerror(errno));
   }
   struct MHD_OptionItem options[] = {
       {MHD_OPTION_LISTEN_SOCKET, self->socket},
       {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)self->options->max_connections},
       {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, self},
       {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_end, self},
+      {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)keep_escapes},
       {MHD_OPTION_END},
   };
   self->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC,
                                   0, NULL, NULL, on_request, self, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
-  return self->daemon || fail(why, HTTP_INTERNAL_ERROR, "libmicrohttpd cannot start");
+  return self->daemon || fail(why, FAILURE_INTERNAL, "libmicrohttpd cannot start");
 }
 
 void http_drain(http_server *self) {

@@ -4,7 +4,8 @@
 
 #include <stdatomic.h>
 
-#include "repository.h"
+#include "frontends/server/settings.h"
+#include "serving/repository.h"
 
 typedef struct http_server {
   const settings *options;

@@ -1,4 +1,4 @@
-#include "listener.h"
+#include "frontends/server/listener.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -25,14 +25,14 @@ bool listener_bind(listener *self, const settings *options, failure *why) {
   (void)snprintf(port, sizeof port, "%zu", options->port);
   struct addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM}, *address;
   int result = getaddrinfo(options->host, port, &hints, &address);
-  if (result != 0) return fail(why, HTTP_BAD_REQUEST, "--host %s: %s", options->host, gai_strerror(result));
+  if (result != 0) return fail(why, FAILURE_INVALID, "--host %s: %s", options->host, gai_strerror(result));
 
   self->socket = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   bool is_bound = self->socket >= 0 &&
                   setsockopt(self->socket, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
                   bind(self->socket, address->ai_addr, address->ai_addrlen) == 0 && describe(self);
   if (!is_bound) {
-    fail(why, HTTP_UNAVAILABLE, "cannot listen on %s port %s: %s", options->host, port, strerror(errno));
+    fail(why, FAILURE_UNAVAILABLE, "cannot listen on %s port %s: %s", options->host, port, strerror(errno));
     if (self->socket >= 0) (void)close(self->socket);
   }
   freeaddrinfo(address);

@@ -1,8 +1,8 @@
 /* The server's socket. */
 #pragma once
 
-#include "failure.h"
-#include "settings.h"
+#include "frontends/server/settings.h"
+#include "serving/failure.h"
 
 typedef struct listener {
   int socket;

@@ -1,35 +1,77 @@
 /* xrt-serve: models behind the Open Inference Protocol. docs/serving.md is its manual.
  *
- *   http -> routes -> repository -> deployment -> batcher -> lane -> xrt_execute
- *             `-> request, response
- *
- * lane.c is the part to read for how a server uses libxrt. */
+ *   http -> routes -> protocol -> inference -> serving/deployment -> serving/batcher -> xrt_runner
+ *                                     `-> request, answer */
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
-#include <xrt.h>
 
-#include "clock.h"
-#include "handlers.h"
-#include "http.h"
-#include "listener.h"
-#include "watchdog.h"
+#include "frontends/common/devices.h"
+#include "frontends/common/handlers.h"
+#include "frontends/server/http.h"
+#include "frontends/server/listener.h"
+#include "frontends/server/memory.h"
+#include "frontends/server/watchdog.h"
+#if __has_include("frontends/server/openai/openai.h")
+#include "frontends/server/openai/openai.h"
+#define LANGUAGE_SCHEDULER &language_scheduler,
+#else
+#define LANGUAGE_SCHEDULER
+#endif
 
-static bool open_platform(platform *self, failure *why) {
-  const settings *options = self->options;
-  if (!handlers_load(&options->handlers, &self->registry, why)) return false;
-  xrt_device_options device_options = {
-      .struct_size = sizeof device_options, .backend = options->backend, .ordinal = (int32_t)options->gpu};
-  TRY_XRT(why, xrt_device_open, &device_options, &self->device);
-  const xrt_device_info *info = xrt_device_get_info(self->device);
-  if (info->backend == XRT_BACKEND_EMULATOR) {
-    log_line("%srunning on the emulator (CUDA on the CPU)",
-             options->backend == XRT_BACKEND_AUTO ? "no GPU was found; " : "");
-  } else {
+static const scheduler_type *const schedulers[] = {LANGUAGE_SCHEDULER NULL};
+
+/* What all models share. */
+typedef struct platform {
+  xrt_registry *registry;
+  xrt_device *devices[COMMON_MAX_GPUS];
+  size_t device_count;
+} platform;
+
+static void log_print(void *user, const char *line) {
+  log_line("a model prints: %s", line);
+}
+
+static bool open_platform(platform *self, settings *options, failure *why) {
+  serving_options *serving = &options->serving;
+  TRY_XRT(why, common_handlers_load, options->handlers.words, options->handlers.count, log_print, NULL,
+          &self->registry);
+  xrt_device_options device_options = {.struct_size = sizeof device_options, .backend = options->backend};
+  TRY_XRT(why, common_devices_open, &device_options, options->gpus, serving->device_count, self->devices);
+  self->device_count = serving->device_count;
+  serving->devices = self->devices;
+  serving->program.registry = self->registry;
+  serving->schedulers = schedulers;
+
+  const char *note = common_emulator_note(self->devices[0], options->backend);
+  if (note) log_line("%s", note);
+  for (size_t i = 0; !note && i < self->device_count; i++) {
+    const xrt_device_info *info = xrt_device_get_info(self->devices[i]);
     log_line("running on GPU %d (%s)", info->ordinal, info->name);
   }
   return true;
+}
+
+/* In a word such as org/model=PATH, the "=" could also be part of a path. */
+static bool add_model(repository *models, const char *word, failure *why) {
+  size_t length = strcspn(word, "=");
+  if (!word[length] || (memchr(word, '/', length) && access(word, F_OK) == 0)) {
+    return repository_add(models, NULL, word, why);
+  }
+  char *name = strndup(word, length);
+  bool is_added = name ? repository_add(models, name, word + length + 1, why) : fail_for_memory(why);
+  free(name);
+  return is_added;
+}
+
+static bool load_models(const settings *options, repository **out_models, failure *why) {
+  if (!repository_create(&options->serving, out_models, why)) return false;
+  for (size_t i = 0; i < options->models.count; i++) {
+    if (!add_model(*out_models, options->models.words[i], why)) return false;
+  }
+  return repository_load_all(*out_models, why);
 }
 
 static atomic_bool is_serving;
@@ -66,23 +108,27 @@ static void *reload_on_hangup(void *server) {
   return NULL;
 }
 
-static void watch_clients(int64_t duration) {
-  struct timespec pause = clock_timespec(duration);
-  (void)nanosleep(&pause, NULL);
-  watchdog_check();
-}
-
 static void stop(http_server *http) {
   http_drain(http);
-  repository_hurry(http->models);
+  repository_flush(http->models);
   log_line("stopping once the accepted requests are answered");
-  while (!http_is_idle()) watch_clients(10 * MILLISECOND);
+  int64_t cancel_at = clock_now() + (int64_t)http->options->stop_timeout_ms * MILLISECOND;
+  while (!http_is_idle()) {
+    int64_t now = clock_now();
+    if (now > cancel_at) watchdog_cancel_all(now + SECOND);
+    /* Nothing can interrupt a kernel or a handler. */
+    if (now > cancel_at + 30 * (int64_t)SECOND) {
+      log_line("a cancelled request does not end, so the server exits without it");
+      _exit(EXIT_FAILURE);
+    }
+    watchdog_run(10 * MILLISECOND);
+  }
   http_stop(http);
 }
 
 static bool serve(http_server *http, const char *url, failure *why) {
   is_serving = true;
-  if (!http_start(http, why)) return false;
+  if (!watchdog_start(why) || !http_start(http, why)) return false;
   pthread_t reloader;
   if (pthread_create(&reloader, NULL, reload_on_hangup, http) != 0) {
     stop(http);
@@ -90,7 +136,7 @@ static bool serve(http_server *http, const char *url, failure *why) {
   }
   (void)printf("listening on %s\n", url);
   (void)fflush(stdout);
-  while (!stop_signals) watch_clients(100 * MILLISECOND);
+  while (!stop_signals) watchdog_run(100 * MILLISECOND);
   stop(http);
   pthread_kill(reloader, SIGHUP);
   pthread_join(reloader, NULL);
@@ -101,22 +147,23 @@ int main(int count, char **words) {
   settings options;
   settings_parse(count, words, &options);
   take_signals();
+  memory_set_limit(options.max_buffered_bytes);
 
   failure why;
   listener address;
-  platform on = {.options = &options};
+  platform on = {0};
   http_server http = {.options = &options};
   bool is_clean = listener_bind(&address, &options, &why);
   if (is_clean) {
     http.socket = address.socket;
-    is_clean = open_platform(&on, &why) && repository_create(&on, &http.models, &why) &&
+    is_clean = open_platform(&on, &options, &why) && load_models(&options, &http.models, &why) &&
                serve(&http, address.url, &why);
     (void)close(address.socket);
   }
   if (!is_clean) log_line("%s", why.message);
 
   repository_destroy(http.models);
-  xrt_device_destroy(on.device);
+  common_devices_close(on.devices, on.device_count);
   xrt_registry_destroy(on.registry);
   settings_release(&options);
   return is_clean ? EXIT_SUCCESS : EXIT_FAILURE;

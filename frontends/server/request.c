@@ -1,22 +1,16 @@
-#include "request.h"
+#include "frontends/server/request.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "datatype.h"
-#include "document.h"
+#include "frontends/server/datatype.h"
+#include "frontends/server/exchange.h"
+#include "frontends/server/memory.h"
+#include "frontends/server/metadata.h"
 
-#define REFUSE(why, ...) fail(why, HTTP_BAD_REQUEST, __VA_ARGS__)
+#define REFUSE(why, ...) fail(why, FAILURE_INVALID, __VA_ARGS__)
 #define REFUSE_INPUT(why, input, format, ...) REFUSE(why, "input \"%s\": " format, (input)->name, __VA_ARGS__)
-
-typedef struct parser {
-  request *request;
-  const char *binary; /* What no input has taken yet. */
-  size_t binary_size;
-  const tensor *first_batched, *last_binary;
-  failure *why;
-} parser;
 
 /* A piece of JSON for a message. */
 typedef struct excerpt {
@@ -41,248 +35,235 @@ static json_t *parameter(const json_t *object, const char *key) {
   return member(member(object, "parameters"), key);
 }
 
-static const tensor *find_named(const json_t *entry, const tensor_list *list, const char *side,
-                                failure *why) {
+static bool check_parameters(const json_t *object, failure *why) {
+  const json_t *parameters = member(object, "parameters");
+  return !parameters || json_is_object(parameters) || REFUSE(why, "\"parameters\" must be an object");
+}
+
+/* Leaves the flag as it is if the parameter is absent. */
+static bool parse_flag(const json_t *object, const char *key, bool *flag, failure *why) {
+  const json_t *value = parameter(object, key);
+  if (value) *flag = json_is_true(value);
+  return !value || json_is_boolean(value) || REFUSE(why, "the parameter %s must be true or false", key);
+}
+
+/* As in Triton, 0 and "" mean no sequence. Quotes keep the string "1" apart from the number. */
+static bool parse_sequence(request *self, failure *why) {
+  const json_t *id = parameter(self->tree, "sequence_id");
+  const char *text = json_string_value(id);
+  json_int_t number = json_integer_value(id);
+  size_t longest = sizeof self->sequence_id - sizeof "\"\"" - 1;
+  if (id && (text ? strlen(text) > longest : !json_is_integer(id) || number < 0)) {
+    return REFUSE(why, "sequence_id must be a whole number, or a string of at most %zu bytes", longest);
+  }
+  if (text) (void)snprintf(self->sequence_id, sizeof self->sequence_id, "\"%s\"", text);
+  if (number) (void)snprintf(self->sequence_id, sizeof self->sequence_id, "%lld", number);
+  if (number || (text && *text)) self->step.id = self->sequence_id;
+  return parse_flag(self->tree, "sequence_start", &self->step.is_start, why) &&
+         parse_flag(self->tree, "sequence_end", &self->step.is_end, why);
+}
+
+static bool parse_envelope(request *self, failure *why) {
+  const json_t *id = member(self->tree, "id"), *timeout = parameter(self->tree, "timeout");
+  self->id = json_string_value(id);
+  if (id && !self->id) return REFUSE(why, "\"id\" must be a string");
+  self->timeout_us = json_integer_value(timeout);
+  if (timeout && (!json_is_integer(timeout) || self->timeout_us < 0)) {
+    return REFUSE(why, "the parameter timeout must be a whole number of microseconds");
+  }
+  return check_parameters(self->tree, why) && parse_sequence(self, why);
+}
+
+bool request_parse(request *self, const char *body, size_t size, const char *json_length, failure *why) {
+  *self = (request){0};
+  if (!size) return REFUSE(why, "the request has no body");
+  char *end;
+  self->json_size = json_length ? strtoull(json_length, &end, 10) : size;
+  if (json_length && (!isdigit((unsigned char)*json_length) || *end || self->json_size > size)) {
+    return REFUSE(why, JSON_LENGTH_HEADER " must be a number up to the body's size, %zu", size);
+  }
+  self->binary = body + self->json_size;
+  self->binary_size = size - self->json_size;
+  return document_parse(body, self->json_size, &self->document, &self->tree, why) &&
+         parse_envelope(self, why);
+}
+
+static bool check_extensions(const json_t *entry, const char *side, const char *name, failure *why) {
+  const json_t *classes = parameter(entry, "classification");
+  bool has_classes = classes && !(json_is_integer(classes) && json_integer_value(classes) == 0);
+  if (has_classes || parameter(entry, "shared_memory_region")) {
+    return REFUSE(why, "%s \"%s\": shared memory and classification are not supported", side, name);
+  }
+  return check_parameters(entry, why);
+}
+
+static bool find_named(const json_t *entry, const xrt_model_tensor *const *tensors, size_t count,
+                       const char *side, size_t *out_index, failure *why) {
   const char *name = json_string_value(member(entry, "name"));
-  const tensor *found = name ? tensor_find(list, name) : NULL;
-  if (!name) {
-    REFUSE(why, "each %s must be an object with a \"name\"", side);
-  } else if (!found) {
-    char names[400] = "";
-    for (size_t i = 0, used = 0; i < list->count && used < sizeof names; i++) {
-      used += snprintf(names + used, sizeof names - used, "%s\"%s\"", i ? ", " : "", list->items[i].name);
-    }
-    REFUSE(why, "%s \"%.200s\" is unknown; the model has %s", side, name, *names ? names : "none");
-  } else if (parameter(entry, "shared_memory_region") || parameter(entry, "classification")) {
-    REFUSE(why, "%s \"%s\": shared memory and classification are not supported", side, name);
-    return NULL;
+  if (!name) return REFUSE(why, "each %s must be an object with a \"name\"", side);
+  for (*out_index = 0; *out_index < count; ++*out_index) {
+    if (strcmp(tensors[*out_index]->name, name) == 0) return check_extensions(entry, side, name, why);
   }
-  return found;
+  char names[400] = "";
+  for (size_t i = 0, used = 0; i < count && used < sizeof names; i++) {
+    used += snprintf(names + used, sizeof names - used, "%s\"%s\"", i ? ", " : "", tensors[i]->name);
+  }
+  return REFUSE(why, "%s \"%.200s\" is unknown; the model has %s", side, name, *names ? names : "none");
 }
 
-static bool accept_rows(parser *p, const tensor *input, json_int_t rows) {
-  const signature *function = p->request->signature;
-  if (rows < 1 || (size_t)rows > signature_max_rows(function)) {
-    return REFUSE_INPUT(p->why, input, "the batch size is %lld, and must be from 1 to %zu", rows,
-                        signature_max_rows(function));
-  }
-  if (p->first_batched) {
-    return (size_t)rows == p->request->rows ||
-           REFUSE_INPUT(p->why, input, "the batch size is %lld, but that of \"%s\" is %zu", rows,
-                        p->first_batched->name, p->request->rows);
-  }
-  size_t padded = function->batch_sizes[signature_variant_for(function, rows)];
-  if (!function->is_by_rows && padded != (size_t)rows) {
-    return REFUSE_INPUT(p->why, input,
-                        "the batch size is %lld, and must be an exported one such as %zu, since padding "
-                        "could change the outputs that have no batch axis",
-                        rows, padded);
-  }
-  p->first_batched = input;
-  p->request->rows = rows;
-  return true;
-}
-
-static bool accept_shape(parser *p, const tensor *input, const json_t *shape) {
+static bool parse_shape(const xrt_model_tensor *input, const json_t *shape, int64_t *dimensions,
+                        size_t *out_size, failure *why) {
   bool fits = json_is_array(shape) && json_array_size(shape) == input->rank;
+  *out_size = xrt_type_size(input->type);
   for (size_t axis = 0; fits && axis < input->rank; axis++) {
-    json_int_t size = json_integer_value(json_array_get(shape, axis));
-    fits = json_is_integer(json_array_get(shape, axis)) && size == tensor_dimension(input, axis, size);
+    int64_t size = dimensions[axis] = json_integer_value(json_array_get(shape, axis));
+    fits = json_is_integer(json_array_get(shape, axis)) && size >= 0 &&
+           (input->dimensions[axis] < 0 || size == input->dimensions[axis]) &&
+           !__builtin_mul_overflow(*out_size, size, out_size);
   }
-  if (!fits) {
-    json_t *wanted = tensor_shape(input, -1);
-    REFUSE_INPUT(p->why, input, "the shape is %s, and must be %s", excerpt_of(shape).text,
-                 excerpt_of(wanted).text);
-    json_decref(wanted);
-    return false;
-  }
-  return input->batch_axis == XRT_NO_BATCH_AXIS ||
-         accept_rows(p, input, json_integer_value(json_array_get(shape, input->batch_axis)));
+  if (fits) return true;
+  json_t *wanted = metadata_shape(input, 0);
+  REFUSE_INPUT(why, input, "the shape is %s, and must be %s", excerpt_of(shape).text,
+               excerpt_of(wanted).text);
+  json_decref(wanted);
+  return false;
 }
 
-static bool take_binary(parser *p, const tensor *input, const json_t *declared, request_input *out_input) {
-  size_t size = tensor_bytes(input, p->request->rows);
-  if (!json_is_integer(declared) || json_integer_value(declared) != (json_int_t)size) {
-    return REFUSE_INPUT(p->why, input, "binary_data_size is %s, but its shape takes %zu bytes",
-                        excerpt_of(declared).text, size);
+static bool take_binary(request *self, const xrt_model_tensor *input, const json_t *declared,
+                        xrt_value *value, failure *why) {
+  if (!json_is_integer(declared) || json_integer_value(declared) != (json_int_t)value->size) {
+    return REFUSE_INPUT(why, input, "binary_data_size is %s, but its shape takes %zu bytes",
+                        excerpt_of(declared).text, value->size);
   }
-  if (size > p->binary_size) {
-    return REFUSE_INPUT(p->why, input, "it takes %zu bytes, but only %zu are left after the JSON", size,
-                        p->binary_size);
+  if (value->size > self->binary_size) {
+    return REFUSE_INPUT(why, input, "it takes %zu bytes, but only %zu are left after the JSON", value->size,
+                        self->binary_size);
   }
-  /* Kernels assume 0 or 1. */
-  for (size_t i = 0; input->type == XRT_TYPE_PRED && i < size; i++) {
-    if (p->binary[i] & ~1) return REFUSE_INPUT(p->why, input, "element %zu is neither 0 nor 1", i);
-  }
-  out_input->data = p->binary;
-  p->binary += size;
-  p->binary_size -= size;
-  p->last_binary = input;
+  value->data = (char *)self->binary;
+  self->binary += value->size;
+  self->binary_size -= value->size;
   return true;
 }
 
-typedef struct decoder {
-  const tensor *input;
-  size_t rows;
-  char *elements;
-  size_t count;
-  failure *why;
-} decoder;
-
-static bool decode_element(decoder *d, const json_t *value) {
-  xrt_type type = d->input->type;
-  if (!element_from_json(type, value, d->elements + d->count * xrt_type_size(type))) {
-    return REFUSE_INPUT(d->why, d->input, "element %zu is %s, which %s cannot hold", d->count,
-                        excerpt_of(value).text, datatype_name(type));
-  }
-  d->count++;
-  return true;
-}
-
-static bool decode_nested(decoder *d, const json_t *value, size_t axis) {
-  if (axis == d->input->rank) return decode_element(d, value);
-  size_t size = tensor_dimension(d->input, axis, d->rows);
-  if (!json_is_array(value) || json_array_size(value) != size) {
-    return REFUSE_INPUT(d->why, d->input, "nested data needs lists of %zu along dimension %zu", size, axis);
-  }
-  for (size_t i = 0; i < size; i++) {
-    if (!decode_nested(d, json_array_get(value, i), axis + 1)) return false;
-  }
-  return true;
-}
-
-static bool decode_flat(decoder *d, const json_t *list) {
-  size_t count = tensor_elements(d->input, d->rows);
-  if (json_array_size(list) != count) {
-    return REFUSE_INPUT(d->why, d->input, "the data has %zu elements, but its shape has %zu",
-                        json_array_size(list), count);
-  }
-  while (d->count < count) {
-    if (!decode_element(d, json_array_get(list, d->count))) return false;
-  }
-  return true;
-}
-
-static bool decode_data(parser *p, const tensor *input, const json_t *data, request_input *out_input) {
+static bool prepare_target(const request *self, const xrt_model_tensor *input, xrt_value *value,
+                           data_target *target, failure *why) {
   if (!datatype_has_json(input->type)) {
-    return REFUSE_INPUT(p->why, input, "%s must be sent as binary data", datatype_name(input->type));
+    return REFUSE_INPUT(why, input, "%s must be sent as binary data", datatype_name(input->type));
   }
-  out_input->data = out_input->decoded = malloc(tensor_bytes(input, p->request->rows) + 1);
-  if (!out_input->decoded) return fail_for_memory(p->why);
-  decoder d = {input, p->request->rows, out_input->decoded, 0, p->why};
-  bool is_flat = json_is_array(data) && !json_is_array(json_array_get(data, 0));
-  return is_flat ? decode_flat(&d, data) : decode_nested(&d, data, 0);
+  size_t count = value->size / xrt_type_size(input->type);
+  /* So a shape alone cannot reserve memory. */
+  if (count > self->json_size) {
+    return REFUSE_INPUT(why, input, "the data has far fewer elements than its shape, which has %zu", count);
+  }
+  value->data = memory_allocate(value->size, why);
+  *target = (data_target){input->name, input->type, input->rank, value->dimensions, count, value->data};
+  return value->data != NULL;
 }
 
-static bool parse_input(parser *p, const json_t *entry) {
-  const tensor_list *inputs = &p->request->signature->inputs;
-  const tensor *input = find_named(entry, inputs, "input", p->why);
-  if (!input) return false;
-  request_input *slot = &p->request->inputs[input - inputs->items];
-  if (slot->data) return REFUSE(p->why, "input \"%s\" is given twice", input->name);
+static bool parse_input(request *self, const json_t *entry, int64_t **dimensions, failure *why) {
+  size_t index;
+  if (!find_named(entry, self->function->inputs, self->function->input_count, "input", &index, why))
+    return false;
+  const xrt_model_tensor *input = self->function->inputs[index];
+  xrt_value *value = &self->inputs[index];
+  if (value->data) return REFUSE(why, "input \"%s\" is given twice", input->name);
 
   const json_t *datatype = member(entry, "datatype");
   if (!json_is_string(datatype) || strcmp(json_string_value(datatype), datatype_name(input->type)) != 0) {
-    return REFUSE_INPUT(p->why, input, "the datatype is %s, and must be \"%s\"", excerpt_of(datatype).text,
+    return REFUSE_INPUT(why, input, "the datatype is %s, and must be \"%s\"", excerpt_of(datatype).text,
                         datatype_name(input->type));
   }
-  if (!accept_shape(p, input, member(entry, "shape"))) return false;
+  *value = (xrt_value){.dimensions = *dimensions, .rank = input->rank, .type = input->type};
+  if (!parse_shape(input, member(entry, "shape"), *dimensions, &value->size, why)) return false;
+  *dimensions += input->rank;
 
   const json_t *data = member(entry, "data"), *binary_size = parameter(entry, "binary_data_size");
   if (!data == !binary_size) {
-    return REFUSE_INPUT(p->why, input, "it has %s \"data\" %s the parameter binary_data_size",
+    return REFUSE_INPUT(why, input, "it has %s \"data\" %s the parameter binary_data_size",
                         data ? "both" : "neither", data ? "and" : "nor");
   }
-  return data ? decode_data(p, input, data, slot) : take_binary(p, input, binary_size, slot);
+  data_target *target = &self->targets[self->target_count++];
+  return data ? prepare_target(self, input, value, target, why)
+              : take_binary(self, input, binary_size, value, why);
 }
 
-static bool parse_inputs(parser *p, const json_t *entries) {
-  if (!json_is_array(entries)) return REFUSE(p->why, "the request must have a list \"inputs\"");
+static bool parse_inputs(request *self, failure *why) {
+  const json_t *entries = member(self->tree, "inputs");
+  if (!json_is_array(entries)) return REFUSE(why, "the request must have a list \"inputs\"");
+  int64_t *dimensions = self->dimensions;
+  bool has_data = false;
   for (size_t i = 0; i < json_array_size(entries); i++) {
-    if (!parse_input(p, json_array_get(entries, i))) return false;
+    if (!parse_input(self, json_array_get(entries, i), &dimensions, why)) return false;
+    has_data |= self->targets[i].elements != NULL;
   }
-  const tensor_list *inputs = &p->request->signature->inputs;
-  for (size_t i = 0; i < inputs->count; i++) {
-    if (!p->request->inputs[i].data) return REFUSE(p->why, "input \"%s\" is missing", inputs->items[i].name);
+  for (size_t i = 0; i < self->function->input_count; i++) {
+    if (!self->inputs[i].data) return REFUSE(why, "input \"%s\" is missing", self->function->inputs[i]->name);
   }
-  if (!p->binary_size) return true;
-  if (!p->last_binary) return REFUSE(p->why, "%zu bytes follow the JSON, for no input", p->binary_size);
-  return REFUSE_INPUT(p->why, p->last_binary, "%zu more bytes follow its data", p->binary_size);
+  if (self->binary_size) return REFUSE(why, "%zu bytes follow the JSON, for no input", self->binary_size);
+  return !has_data || document_read_data(self->document, self->targets, self->target_count, why);
 }
 
-static bool add_output(request *self, const tensor *output, const json_t *is_binary, failure *why) {
-  for (size_t i = 0; i < self->output_count; i++) {
-    if (self->outputs[i].tensor == output) return REFUSE(why, "output \"%s\" is named twice", output->name);
-  }
-  if (is_binary && !json_is_boolean(is_binary)) {
-    return REFUSE(why, "output \"%s\": whether it is binary must be true or false", output->name);
-  }
-  if (!json_is_true(is_binary) && !datatype_has_json(output->type)) {
+static bool add_output(request *self, size_t index, bool is_binary, failure *why) {
+  const xrt_model_tensor *output = self->function->outputs[index];
+  if (self->outputs[index].type) return REFUSE(why, "output \"%s\" is named twice", output->name);
+  if (!is_binary && !datatype_has_json(output->type)) {
     return REFUSE(why, "output \"%s\": %s must be asked for with the parameter binary_data", output->name,
                   datatype_name(output->type));
   }
-  void *data = malloc(tensor_bytes(output, self->rows) + 1);
-  if (!data) return fail_for_memory(why);
-  self->outputs[self->output_count++] = (request_output){output, json_is_true(is_binary), data};
+  self->outputs[index].type = output->type;
+  self->wanted[self->wanted_count++] = (request_output){index, is_binary};
   return true;
 }
 
-static bool parse_outputs(request *self, const json_t *root, failure *why) {
-  const tensor_list *outputs = &self->signature->outputs;
-  const json_t *entries = member(root, "outputs"), *all_binary = parameter(root, "binary_data_output");
+static bool parse_outputs(request *self, failure *why) {
+  const xrt_model_function *function = self->function;
+  const json_t *entries = member(self->tree, "outputs");
   if (entries && !json_is_array(entries)) return REFUSE(why, "\"outputs\" must be a list");
-  for (size_t i = 0; i < json_array_size(entries); i++) {
-    const json_t *entry = json_array_get(entries, i), *is_binary = parameter(entry, "binary_data");
-    const tensor *output = find_named(entry, outputs, "output", why);
-    if (!output || !add_output(self, output, is_binary ? is_binary : all_binary, why)) return false;
+  bool are_all_binary = false;
+  if (!parse_flag(self->tree, "binary_data_output", &are_all_binary, why)) return false;
+  for (size_t i = 0, index; i < json_array_size(entries); i++) {
+    const json_t *entry = json_array_get(entries, i);
+    bool is_binary = are_all_binary;
+    if (!find_named(entry, function->outputs, function->output_count, "output", &index, why) ||
+        !parse_flag(entry, "binary_data", &is_binary, why) || !add_output(self, index, is_binary, why)) {
+      return false;
+    }
   }
-  for (size_t i = 0; !json_array_size(entries) && i < outputs->count; i++) {
-    if (!add_output(self, &outputs->items[i], all_binary, why)) return false;
+  for (size_t i = 0; !json_array_size(entries) && i < function->output_count; i++) {
+    if (!add_output(self, i, are_all_binary, why)) return false;
   }
   return true;
 }
 
-static bool parse_id(request *self, const json_t *root, failure *why) {
-  self->id = json_incref(member(root, "id"));
-  return !self->id || json_is_string(self->id) || REFUSE(why, "\"id\" must be a string");
-}
-
-/* Generous, so that data of a wrong shape still gets a message that names its tensor. */
-static size_t max_json_values(const signature *function) {
-  size_t count = (1 << 18) + 32 * (function->inputs.count + function->outputs.count);
-  for (size_t i = 0; i < function->inputs.count; i++) {
-    const tensor *input = &function->inputs.items[i];
-    count += tensor_elements(input, signature_max_rows(function)) * (input->rank + 1);
-  }
-  return count;
-}
-
-bool request_parse(request *self, const signature *function, const char *body, size_t size,
-                   const char *json_length, failure *why) {
-  *self = (request){.signature = function,
-                    .rows = function->batch_sizes[0],
-                    .inputs = calloc(function->inputs.count + 1, sizeof *self->inputs),
-                    .outputs = calloc(function->outputs.count + 1, sizeof *self->outputs)};
-  if (!self->inputs || !self->outputs) return fail_for_memory(why);
-  if (!size) return REFUSE(why, "the request has no body");
-
-  char *end;
-  size_t json_size = json_length ? strtoull(json_length, &end, 10) : size;
-  if (json_length && (!isdigit((unsigned char)*json_length) || *end || json_size > size)) {
-    return REFUSE(why, JSON_LENGTH_HEADER " must be a number up to the body's size, %zu", size);
-  }
-  json_t *root = document_parse(body, json_size, max_json_values(function), why);
-  parser p = {self, body + json_size, size - json_size, .why = why};
-  bool is_valid = root && parse_id(self, root, why) && parse_inputs(&p, member(root, "inputs")) &&
-                  parse_outputs(self, root, why);
-  json_decref(root);
+bool request_bind(request *self, const xrt_model_function *function, failure *why) {
+  size_t axis_count = 0;
+  for (size_t i = 0; i < function->input_count; i++) axis_count += function->inputs[i]->rank;
+  self->function = function;
+  self->inputs = calloc(function->input_count + function->output_count + 1, sizeof *self->inputs);
+  self->wanted = calloc(function->output_count + 1, sizeof *self->wanted);
+  self->targets = calloc(function->input_count + 1, sizeof *self->targets);
+  self->dimensions = calloc(axis_count + 1, sizeof *self->dimensions);
+  if (!self->inputs || !self->wanted || !self->targets || !self->dimensions) return fail_for_memory(why);
+  self->outputs = self->inputs + function->input_count;
+  self->call = (xrt_call){.struct_size = sizeof self->call,
+                          .function = function->name,
+                          .inputs = self->inputs,
+                          .input_count = function->input_count,
+                          .outputs = self->outputs,
+                          .output_count = function->output_count};
+  bool is_valid = parse_inputs(self, why) && parse_outputs(self, why);
+  /* The parser's memory is several times the text's, and need not wait in the queue. */
+  document_destroy(self->document);
+  self->document = NULL;
   return is_valid;
 }
 
 void request_release(request *self) {
-  for (size_t i = 0; self->inputs && i < self->signature->inputs.count; i++) free(self->inputs[i].decoded);
-  for (size_t i = 0; i < self->output_count; i++) free(self->outputs[i].data);
+  for (size_t i = 0; i < self->target_count; i++) memory_free(self->targets[i].elements);
   free(self->inputs);
-  free(self->outputs);
-  json_decref(self->id);
+  free(self->wanted);
+  free(self->targets);
+  free(self->dimensions);
+  json_decref(self->tree);
+  document_destroy(self->document);
 }

@@ -1,19 +1,9 @@
-/* The Open Inference Protocol's paths. */
+/* Finding the route for a path. */
 #pragma once
 
-#include "repository.h"
-#include "response.h"
+#include "frontends/server/exchange.h"
 
-/* An HTTP request that has arrived whole. */
-typedef struct call {
-  repository *models;
-  const settings *options;
-  const char *method, *path;
-  const char *body;
-  size_t body_size;
-  const char *json_length; /* The value of JSON_LENGTH_HEADER, or NULL. */
-  const char *allowed;     /* Set with HTTP_WRONG_METHOD. */
-} call;
-
-/* Blocks until there is an answer. */
-bool routes_answer(call *asked, response *out_response, failure *why);
+/* Blocks until there is an answer. The path is as the client sent it, with its escapes. */
+bool routes_answer(exchange *e);
+/* The body of the exchange's failure, in the form of the protocol that its path belongs to. */
+json_t *routes_describe_failure(const exchange *e);

@@ -1,7 +1,8 @@
 /* The command line. */
 #pragma once
 
-#include <xrt.h>
+#include "frontends/common/choices.h"
+#include "serving/options.h"
 
 typedef struct word_list {
   char **words;
@@ -13,11 +14,12 @@ typedef struct settings {
   word_list handlers;
   const char *host;
   xrt_backend backend;
-  xrt_mode mode;
-  bool allows_control, keeps_apart;
-  size_t port, gpu;
-  size_t contexts, max_delay_us, max_queue, max_loop_iterations;
-  size_t max_request_bytes, max_buffered_bytes, max_connections, client_timeout_ms;
+  int32_t gpus[COMMON_MAX_GPUS];
+  bool allows_control;
+  size_t port;
+  size_t max_request_bytes, max_buffered_bytes, max_connections;
+  size_t client_timeout_ms, stop_timeout_ms;
+  serving_options serving; /* Its devices, handlers and schedulers are left to the caller. */
 } settings;
 
 /* Ends the process on --help or a bad option. */

@@ -132,6 +132,12 @@ class Server:
     def infer(self, model: str, body: Any, headers: Mapping[str, str] = {}) -> Reply:
         return self.call("POST", f"/v2/models/{quote(model)}/infer", body, headers)
 
+    def send(self, model: str, request: Any) -> socket.socket:
+        """Sends an inference request, and leaves its answer unread."""
+        body = json.dumps(request)
+        head = f"POST /v2/models/{model}/infer HTTP/1.1\r\nHost: test\r\nContent-Length: {len(body)}\r\n\r\n"
+        return self.open_socket((head + body).encode())
+
     def control(self, model: str, action: str) -> Reply:
         return self.call("POST", f"/v2/repository/models/{quote(model)}/{action}")
 
@@ -141,8 +147,8 @@ class Server:
         wanted = [f'{key}="{value}"' for key, value in labels.items()]
         return sum(float(value) for found, value in samples if all(label in found for label in wanted))
 
-    def wait_for_metric(self, name: str, value: float) -> None:
-        wait_until(lambda: self.metric(name) == value)
+    def wait_for_metric(self, name: str, value: float, **labels: object) -> None:
+        wait_until(lambda: self.metric(name, **labels) == value)
 
 
 def refusal(*words: Word) -> tuple[int, str]:

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +15,30 @@ BATCH_SIZES = (1, 2, 4, 8)
 
 
 class Function:
-    """One variant of a function, whose shapes have "batch" for the batch size."""
+    """One variant of a function. Its shapes may hold the names of sizes, such as "batch"."""
 
-    def __init__(self, batch_size: int) -> None:
-        self.batch_size = batch_size
+    def __init__(self, sizes: Mapping[str, int]) -> None:
+        self.sizes = sizes
+        self.batch_size = sizes.get("batch", 0)
         self.program = Executable()
-        self.leaves: dict[str, list[Any]] = {"inputs": [], "outputs": []}
+        self.entry: dict[str, Any] = {"inputs": [], "outputs": []}
+        """The function's part of the manifest. Rows are independent unless its builder says otherwise."""
+        if self.batch_size:
+            self.entry["independent"] = ["batch"]
 
-    def _declare(self, side: str, name: str, shape: str) -> str:
+    def _declare(self, side: str, name: str, shape: str, **more: bool) -> str:
         element, _, rest = shape.partition("[")
-        sizes = [size if size == "batch" else int(size) for size in rest.partition("]")[0].split(",") if size]
-        self.leaves[side].append({"name": name, "type": element, "shape": sizes})
-        return shape.replace("batch", str(self.batch_size))
+        sizes = [
+            size if size in self.sizes else int(size) for size in rest.partition("]")[0].split(",") if size
+        ]
+        self.entry[side].append({"name": name, "type": element, "shape": sizes, **more})
+        for size, value in self.sizes.items():
+            shape = shape.replace(size, str(value))
+        return shape
+
+    def mixes_rows(self, reason: str) -> None:
+        del self.entry["independent"]
+        self.entry["reasons"] = {"batch": reason}
 
     def input(self, name: str, shape: str, memory_space: int = 0) -> Buffer:
         return self.program.input(self._declare("inputs", name, shape), memory_space)
@@ -34,28 +46,41 @@ class Function:
     def output(self, name: str, shape: str, memory_space: int = 0) -> Buffer:
         return self.program.output(self._declare("outputs", name, shape), memory_space)
 
-    def donated(self, name: str, shape: str) -> Buffer:
-        self._declare("outputs", name, shape)
-        return self.program.donated(self._declare("inputs", name, shape))
+    def donated(self, name: str, shape: str, **more: bool) -> Buffer:
+        self._declare("outputs", name, shape, **more)
+        return self.program.donated(self._declare("inputs", name, shape, **more))
 
 
 Builder = Callable[[Function], None]
 
 
-def write_model(path: Path, batch_sizes: Sequence[int] = BATCH_SIZES, **builders: Builder) -> Path:
-    """`path` is a link to a new folder, so that a model can be replaced in one step."""
-    folder = Path(tempfile.mkdtemp(dir=path.parent))
+def write_folder(
+    folder: Path, variants: Sequence[int | Mapping[str, int]] = BATCH_SIZES, **builders: Builder
+) -> Path:
+    """A variant is its sizes, or its batch size alone, of which 0 means none."""
+    folder.mkdir(parents=True, exist_ok=True)
     functions: list[Any] = []
     for name, build in builders.items():
-        variants = []
-        for size in batch_sizes:
-            build(function := Function(size))
-            file = function.program.write(folder / f"{len(functions)}.{size}.xla")
-            variant = {"executable": file.name, "parameters": [None] * len(function.program.inputs)}
-            variants.append(variant | ({"batch_size": size} if size else {}))
-        functions.append({"name": name, **function.leaves, "variants": variants})
-    manifest = {"format": "xrt-model", "version": 1, "weights": [], "functions": functions}
+        listed = []
+        for variant in variants:
+            sizes = variant if isinstance(variant, Mapping) else {"batch": variant} if variant else {}
+            build(function := Function(sizes))
+            file = function.program.write(
+                folder / ".".join(map(str, [len(functions), *sizes.values(), "xla"]))
+            )
+            parameters = [None] * len(function.program.inputs)
+            listed.append({"executable": file.name, "parameters": parameters, "sizes": sizes})
+        functions.append({"name": name, **function.entry, "variants": listed})
+    manifest = {"format": "xrt-model", "version": 2, "weights": [], "functions": functions}
     (folder / "model.json").write_text(json.dumps(manifest))
+    return folder
+
+
+def write_model(
+    path: Path, variants: Sequence[int | Mapping[str, int]] = BATCH_SIZES, **builders: Builder
+) -> Path:
+    """`path` is a link to a new folder, so that a model can be replaced in one step."""
+    folder = write_folder(Path(tempfile.mkdtemp(dir=path.parent)), variants, **builders)
     (folder / "link").symlink_to(folder)
     return (folder / "link").replace(path)
 
@@ -102,7 +127,7 @@ def _at_each_row(f: Function, code: str, *buffers: Buffer) -> None:
 
 
 def peek(f: Function) -> None:
-    """Every row gets the batch's last row, so a request sees its padding."""
+    """Every row gets the batch's last row. It claims independent rows, so that a request sees its padding."""
     x, y = f.input("x", "s32[batch]"), f.output("y", "s32[batch]")
     _at_each_row(f, f"ld.global.b32 %r2, [%p0+{4 * f.batch_size - 4}];", x, y)
 
@@ -114,20 +139,47 @@ def scale(f: Function) -> None:
     _at_each_row(f, code + "mul.lo.s32 %r2, %r2, %r3;", x, factor, y)
 
 
-def first(f: Function) -> None:
-    """The batch's first row, as an output with no batch axis."""
-    x, y = f.input("x", "s32[batch]"), f.output("y", "s32[]")
-    f.program.add(elementwise("mov.b32 %y, %a;", y, x))
+def mixing(f: Function) -> None:
+    """As peek, but it admits to it."""
+    peek(f)
+    f.mixes_rows("gather at model.py:3 reads other rows")
+
+
+def ragged(f: Function) -> None:
+    """y = x, with a length that may be padded."""
+    f.program.add(copy(f.input("x", "s32[batch,length]"), f.output("y", "s32[batch,length]")))
+    f.entry["padding"] = {"length": "zero"}
+
+
+def _loop_while_negative(f: Function, x: Buffer, count: int) -> None:
+    is_negative, scratch = f.program.temporary("pred[]"), f.program.temporary(f"s32[{count}]")
+    loads = (f"ld.global.b32 %r3, [%p0+{4 * row}];\nor.b32 %r2, %r2, %r3;\n" for row in range(count))
+    code = f"mov.b32 %r2, 0;\n{''.join(loads)}shr.u32 %r2, %r2, 31;\nst.global.b8 [%p1], %r2;"
+    condition = kernel(code, [x, is_negative], [is_negative])
+    sequences: Any = {"condition_thunk_sequence": [condition], "body_thunk_sequence": [copy(x, scratch)]}
+    f.program.add(thunk("while", condition_result_buffer_index=is_negative, **sequences))
 
 
 def spin(f: Function) -> None:
     """y = x, after a loop that never ends if any row is negative."""
-    x, y, is_negative = f.input("x", "s32[batch]"), f.output("y", "s32[batch]"), f.program.temporary("pred[]")
-    loads = (f"ld.global.b32 %r3, [%p0+{4 * row}];\nor.b32 %r2, %r2, %r3;\n" for row in range(f.batch_size))
-    code = f"mov.b32 %r2, 0;\n{''.join(loads)}shr.u32 %r2, %r2, 31;\nst.global.b8 [%p1], %r2;"
-    condition = kernel(code, [x, is_negative], [is_negative])
-    sequences: Any = {"condition_thunk_sequence": [condition], "body_thunk_sequence": [copy(x, y)]}
-    f.program.add(thunk("while", condition_result_buffer_index=is_negative, **sequences), copy(x, y))
+    x, y = f.input("x", "s32[batch]"), f.output("y", "s32[batch]")
+    _loop_while_negative(f, x, f.batch_size)
+    f.program.add(copy(x, y))
+
+
+def running_total(factor: int = 1) -> Builder:
+    """The state gains factor * x, and y is the state. With a negative x it never ends."""
+
+    def build(f: Function) -> None:
+        total, x, y = (
+            f.donated("total", "s32[1]", state=True),
+            f.input("x", "s32[1]"),
+            f.output("y", "s32[1]"),
+        )
+        f.program.add(elementwise(f"mad.lo.s32 %y, %b, {factor}, %a;", total, total, x), copy(total, y))
+        _loop_while_negative(f, x, 1)
+
+    return build
 
 
 def trap(f: Function) -> None:
@@ -136,11 +188,19 @@ def trap(f: Function) -> None:
     f.program.add(elementwise("setp.lt.s32 %t0, %a, 0;\n@%t0 trap;\nmov.b32 %y, %a;", y, x))
 
 
-def integers(**tensors: Any) -> dict[str, Any]:
-    """A JSON request of INT32 tensors."""
+def _request(datatype: str, tensors: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "inputs": [
-            {"name": name, "datatype": "INT32", "shape": np.shape(data), "data": np.ravel(data).tolist()}
+            {"name": name, "datatype": datatype, "shape": np.shape(data), "data": np.ravel(data).tolist()}
             for name, data in tensors.items()
         ]
     }
+
+
+def integers(**tensors: Any) -> dict[str, Any]:
+    """A JSON request of INT32 tensors."""
+    return _request("INT32", tensors)
+
+
+def floats(**tensors: Any) -> dict[str, Any]:
+    return _request("FP32", tensors)

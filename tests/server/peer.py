@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+from collections.abc import Callable, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from jax._src import hardware_utils
 
 import xrt
-from tests.server.benchmark import BATCH_SIZES, JSON_LENGTH, WIDTHS
+from tests.server.benchmark import BATCH_SIZES, JSON_LENGTH, LARGE_BYTES, WIDTHS
 
 
 def weights() -> list[Any]:
@@ -35,11 +36,20 @@ def export(folder: Path) -> None:
     jax.config.update("jax_platforms", "cpu")
     example = np.zeros((1, WIDTHS[0]), np.float32)
     xrt.export(
-        predict, weights(), example, path=folder, target="h100", weights="params", batch_sizes=BATCH_SIZES
+        predict,
+        weights(),
+        example,
+        path=folder / "mlp",
+        target="h100",
+        weights="params",
+        batch_sizes=BATCH_SIZES,
     )
+    table, index = np.arange(LARGE_BYTES // 4, dtype=np.float32), np.zeros(1, np.int32)
+    xrt.export(lambda w, i: w[i], table, index, path=folder / "large", target="h100", weights="w")
 
 
-def serve() -> None:
+def compiled(batch_sizes: Sequence[int]) -> Callable[[Any], Any]:
+    """The model under jax.jit on the emulator, warm for these sizes. It takes and gives NumPy arrays."""
     hardware_utils.has_visible_nvidia_gpu = lambda: True  # JAX looks for /dev/nvidia0
     (device,) = jax.devices("cuda")
     params = jax.device_put(weights(), device)
@@ -47,7 +57,13 @@ def serve() -> None:
     run = jax.jit(
         predict, compiler_options={"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
     )
-    run(params, np.zeros((1, WIDTHS[0]), np.float32))
+    for size in batch_sizes:
+        run(params, np.zeros((size, WIDTHS[0]), np.float32))
+    return lambda x: np.asarray(run(params, x)["y"])
+
+
+def serve() -> None:
+    run = compiled([1])
 
     class Handler(BaseHTTPRequestHandler):
         """Checks nothing, keeps no metrics, and sends each answer in one write."""
@@ -69,7 +85,7 @@ def serve() -> None:
             json_length = int(self.headers.get(JSON_LENGTH, 0))
             (entry,) = json.loads(body[: json_length or None])["inputs"]
             x = np.frombuffer(body[json_length:], np.float32) if json_length else np.float32(entry["data"])
-            y = np.asarray(run(params, x.reshape(entry["shape"]))["y"])
+            y = run(x.reshape(entry["shape"]))
             data = (
                 {"parameters": {"binary_data_size": y.nbytes}}
                 if json_length
@@ -93,7 +109,7 @@ def serve() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tests.server.peer", description=__doc__)
-    parser.add_argument("--export", type=Path, metavar="FOLDER", help="write the model instead of serving it")
+    parser.add_argument("--export", type=Path, metavar="FOLDER", help="write the models instead of serving")
     if folder := parser.parse_args().export:
         export(folder)
     else:

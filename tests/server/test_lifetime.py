@@ -5,18 +5,23 @@ import gzip
 import json
 import os
 import random
+import re
+import shutil
 import signal
 import socket
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from tests.model.models import MODELS
 from tests.server import models
 from tests.server.harness import PATIENCE, Reply, Server, wait_until
-from tests.server.models import integers, write_model
+from tests.server.models import floats, integers, write_model
+from tests.support.command import is_sanitized
 
 REQUEST = integers(x=[[10, 20]])
 BODY = json.dumps(REQUEST).encode()
@@ -54,17 +59,43 @@ def test_large_bodies_are_refused_however_they_come(model):
         for unsent in [head(1001, "Expect: 100-continue\r\n"), head(1 << 50)]:
             with server.open_socket(unsent) as connection:
                 assert Reply.read_from(connection).status == 413
-        assert server.metric("xrt_buffered_bytes") == 0
+        server.wait_for_metric("xrt_buffered_bytes", 0)
 
 
 def test_all_bodies_together_are_limited(model):
-    with Server(model, "--max-request-bytes", 1000, "--max-buffered-bytes", 1000) as server:
-        with server.open_socket(head(1000) + BODY.ljust(999)) as unfinished:
-            server.wait_for_metric("xrt_buffered_bytes", 1000)
+    with Server(model, "--max-request-bytes", 9000, "--max-buffered-bytes", 9000) as server:
+        with server.open_socket(head(9000) + BODY.ljust(8999)):
+            server.wait_for_metric("xrt_buffered_bytes", 9000)
             assert server.infer("m", REQUEST).status == 503
-            unfinished.sendall(b" ")
-            assert Reply.read_from(unfinished).data == [11, 21]
+        server.wait_for_metric("xrt_buffered_bytes", 0)
         assert server.infer("m", REQUEST).data == [11, 21]
+
+
+def test_parsers_tensors_and_answers_count_against_the_limit(tmp_path):
+    wide = write_model(tmp_path / "wide", [1 << 17], main=models.echo("s32[batch]"))
+    large = write_model(tmp_path / "large", [0], main=models.zeros(2 << 20))
+    with Server(wide, large, "--max-request-bytes", 1 << 20, "--max-buffered-bytes", 1 << 20) as server:
+        for name, body in [("wide", integers(x0=[0] * (1 << 17))), ("large", NO_INPUTS)]:
+            status, message = server.infer(name, body).error
+            assert (status, "--max-buffered-bytes" in message) == (503, True)
+        assert server.infer("wide", integers(x0=[7] * 1000)).data == [7] * 1000
+        server.wait_for_metric("xrt_buffered_bytes", 0)
+
+
+def resident_mib(server, field):
+    return (
+        int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) >> 10
+    )
+
+
+def test_a_small_body_cannot_take_much_memory_or_keep_it(model):
+    body = gzip.compress(b'{"inputs":[' + b"{}," * 5_000_000 + b"{}]}")
+    with Server(model) as server:
+        before = resident_mib(server, "VmRSS")
+        assert server.infer("m", body, {"Content-Encoding": "gzip"}).status == 413
+        if not is_sanitized():
+            assert resident_mib(server, "VmHWM") - before < 150
+            wait_until(lambda: resident_mib(server, "VmRSS") - before < 20)
 
 
 def test_connections_are_limited(model):
@@ -113,6 +144,8 @@ def test_a_reload_finishes_the_old_requests_on_the_old_model(model):
         assert server.control("m", "unload").status == 200
         assert server.infer("m", REQUEST).error == (503, 'the model "m" is unloaded')
         assert server.call("POST", "/v2/repository/index", {"ready": True}).json == []
+        assert server.get("/v2/health/ready").error == (503, 'the model "m" is unloaded')
+        assert server.get("/v2/health/live").status == 200
 
 
 def test_a_failed_reload_keeps_the_old_model(model):
@@ -125,6 +158,19 @@ def test_a_failed_reload_keeps_the_old_model(model):
         server.process.send_signal(signal.SIGHUP)
         server.wait_for_metric("xrt_failed_loads_total", 2)
         assert server.infer("m", REQUEST).data == [11, 21]
+
+
+def test_files_that_are_written_into_harm_no_loaded_model(tmp_path):
+    folder = shutil.copytree(MODELS / "classifier", tmp_path / "m")
+    request = floats(x=[[1, 2, 3, 4]])
+    with Server(folder, "--allow-control") as server:
+        expected = server.infer("m", request).json["outputs"]
+        for file in folder.iterdir():
+            if file.name != "model.json":
+                file.write_bytes(b"")
+        assert server.control("m", "load").status == 500
+        assert server.infer("m", request).json["outputs"] == expected
+        assert server.infer("m", floats(x=[[1, 2, 3, 4]] * 4)).data == expected[0]["data"] * 4
 
 
 def test_a_model_that_does_not_fit_twice_is_reloaded_by_unloading_it(tmp_path):

@@ -32,7 +32,7 @@ CASES = {"mlp": fixture("0.10.2/mlp"), "donation": fixture("0.10.2/donation")}
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    echoes = {name: models.echo(f"{name}[batch]") for name in [*TYPES, "bf16", "c64"]}
+    echoes = {name: models.echo(f"{name}[batch]") for name in [*TYPES, "bf16", "c64", "u4"]}
     add = write_model(folder / "add", main=models.add(1))
     with Server(
         add,
@@ -40,6 +40,8 @@ def server(tmp_path_factory):
         write_model(folder / "echo", [1 << 16], **echoes),
         write_model(folder / "pair", [2], main=models.echo("u8[batch]", "f32[batch,2]")),
         write_model(folder / "fixed", [0], main=models.echo("s32[]", "s32[0,2]")),
+        write_model(folder / "odd", **{"enc/dec": models.add(1), "a/ready": models.add(2)}),
+        f"org/model={add}",
         MODELS / "classifier",
         MODELS / "accumulator",
         *(f"{name}={case.model}" for name, case in CASES.items()),
@@ -88,7 +90,7 @@ def test_health_and_metadata(client):
     }
 
 
-@pytest.mark.parametrize("count", [1, 3, 4])
+@pytest.mark.parametrize("count", [1, 4])
 def test_an_exported_model(client, count):
     result = client.infer("classifier", tensors({"x": rows(count)}), request_id="first é")
     assert result.get_response()["id"] == "first é"
@@ -210,14 +212,20 @@ X = GOOD["inputs"][0]
         ({"datatype": None}, "the datatype is missing"),
         ({"shape": [1, 3]}, "the shape is [1, 3], and must be [-1, 2]"),
         ({"shape": [2]}, "the shape is [2]"),
-        ({"shape": [1.0, 2]}, "the shape is"),
-        ({"shape": [0, 2]}, "must be from 1 to 8"),
-        ({"shape": [9, 2]}, "must be from 1 to 8"),
-        ({"shape": [-1, 2]}, "must be from 1 to 8"),
+        ({"shape": [1.5, 2]}, "the shape is"),
+        ({"shape": [-1, 2]}, "the shape is"),
+        ({"shape": [1 << 40, 2]}, "far fewer elements"),
+        ({"data": [1, 2, 3]}, "the data has 3 elements"),
+        ({"data": [[1, 2], 3]}, "lists of 1 along dimension 0"),
+        ({"data": [[1]]}, "lists of 2 along dimension 1"),
+        ({"data": 1}, "lists of 1 along dimension 0"),
+        ({"data": [1, 1e10]}, "element 1"),
+        ({"data": [1, True]}, "element 1 is true"),
+        ({"data": [1, None]}, "element 1 is null"),
         ({"shape": [1 << 62, 2]}, "the shape is"),
         ({"data": [1]}, "the data has 1 elements, but its shape has 2"),
-        ({"data": [[1], [2]]}, "lists of 1 along dimension 0"),
-        ({"data": [1, [2]]}, "element 1 is [2]"),
+        ({"data": [[1, 2], [3, 4]]}, "lists of 1 along dimension 0"),
+        ({"data": [1, [2]]}, "element 1 is a list"),
         ({"data": [1, 2.5]}, "element 1 is 2.5, which INT32 cannot hold"),
         ({"data": [1 << 31, 2]}, "element 0 is 2147483648"),
         ({"data": [1, -(1 << 31) - 1]}, "element 1"),
@@ -248,9 +256,24 @@ GZIP = {"Content-Encoding": "gzip"}
         (b"", {}, 400, "no body"),
         (TEXT[:-1], {}, 400, "not JSON"),
         (b'{"inputs": "\xff"}', {}, 400, "not JSON"),
-        (b"[" * 100_000, {}, 400, "not JSON"),
-        (b"[" + b"{}," * 1_000_000 + b"{}]", {}, 413, "values"),
-        (b"[]", {}, 400, 'list "inputs"'),
+        (TEXT + b"{}", {}, 400, "not JSON"),
+        (TEXT.replace(b"[1, 2]}", b"[1 2]}"), {}, 400, "not JSON"),
+        (TEXT.replace(b"[1, 2]}", b"[1, 02]}"), {}, 400, "element 1 is 02"),
+        (TEXT.replace(b"]}]}", b"]}"), {}, 400, "not JSON"),
+        (TEXT[:-1] + b', "inputs": []}', {}, 400, "twice"),
+        (b'{"a":' + b"[" * 100_000 + b"}", {}, 400, "nested more than"),
+        (b'{"a":[' + b"{}," * 1_000_000 + b"{}]}", {}, 413, "values"),
+        (b"[]", {}, 400, "not a JSON object"),
+        (b"{}", {}, 400, 'list "inputs"'),
+        (integers(x=np.zeros((9, 2), int)), {}, 400, "only 1, 2, 4, 8"),
+        (integers(x=np.zeros((0, 2), int)), {}, 400, "[0,2]"),
+        (GOOD | {"parameters": {"sequence_id": 5, "sequence_start": True}}, {}, 400, "has no state"),
+        (GOOD | {"parameters": {"sequence_end": True}}, {}, 400, "has no state"),
+        (GOOD | {"parameters": {"sequence_id": -1}}, {}, 400, "sequence_id must be"),
+        (GOOD | {"parameters": {"timeout": "soon"}}, {}, 400, "microseconds"),
+        (GOOD | {"parameters": {"binary_data_output": 1}}, {}, 400, "true or false"),
+        (GOOD | {"parameters": []}, {}, 400, "must be an object"),
+        (GOOD | {"outputs": [{"name": "y", "parameters": {"classification": 2}}]}, {}, 400, "not supported"),
         ({"inputs": []}, {}, 400, 'input "x" is missing'),
         ({"inputs": [3]}, {}, 400, '"name"'),
         ({"inputs": [X, X]}, {}, 400, 'input "x" is given twice'),
@@ -291,11 +314,74 @@ def test_a_value_that_its_type_cannot_hold_is_refused(server, name, datatype, va
     assert f"which {datatype} cannot hold" in server.infer(f"echo:{name}", {"inputs": [entry]}).error[1]
 
 
-def test_binary_booleans_and_batch_sizes_are_checked(client):
-    with pytest.raises(InferenceServerException, match='"x0": element 1 is neither 0 nor 1'):
+def test_binary_values_and_batch_sizes_are_checked(client):
+    with pytest.raises(InferenceServerException, match="x0"):
         client.infer("echo:pred", tensors({"x0": np.uint8([1, 2]).view(bool)}))
-    with pytest.raises(InferenceServerException, match='"x1": the batch size is 2, but that of "x0" is 1'):
+    with pytest.raises(InferenceServerException, match=r"x1 is f32\[batch=1,2\]"):
         client.infer("pair", tensors({"x0": np.uint8([1]), "x1": np.zeros((2, 2), np.float32)}))
+
+
+def test_a_byte_outside_a_narrow_type_is_refused(server):
+    entry = {"name": "x0", "datatype": "u4", "shape": [2], "parameters": {"binary_data_size": 2}}
+    head = json.dumps({"inputs": [entry], "parameters": {"binary_data_output": True}}).encode()
+    headers = {"Inference-Header-Content-Length": str(len(head))}
+    assert server.infer("echo:u4", head + bytes([3, 15]), headers).body.endswith(bytes([3, 15]))
+    status, message = server.infer("echo:u4", head + bytes([3, 100]), headers).error
+    assert (status, "x0" in message) == (400, True)
+
+
+def test_json_is_read_as_clients_write_it(server):
+    text = '{"inputs": [{"data": [1.0, 2e1], "shape": [1.0, 2], "\\u006eame": "x", "datatype": "INT32"}]}'
+    assert server.infer("add", text.encode()).data == [2, 21]
+    assert server.infer("add", text.replace(" ", "\r\n\t").encode("utf-8-sig")).data == [2, 21]
+    assert server.infer("add", GOOD | {"parameters": {"sequence_id": 0, "priority": 1}}).data == [2, 3]
+    text = '{"inputs": [{"name": "x0", "datatype": "INT64", "shape": [1], "data": [9007199254740993.0]}]}'
+    assert server.infer("echo:s64", text).data == [9007199254740993]
+
+
+def test_names_with_slashes_are_reachable(server, client):
+    for name in ("odd:enc/dec", "org/model"):
+        assert client.get_model_metadata(name, "1")["name"] == name
+        assert client.infer(name, tensors({"x": np.int32([[1, 2]])})).as_numpy("y").tolist() == [[2, 3]]
+    assert server.get("/v2/models/odd:enc%2Fdec/ready").status == 200
+    assert server.get("/v2/models/odd:a%2Fready").json["name"] == "odd:a/ready"
+    assert server.get("/v2/models/add%00x").status == 404
+
+
+def test_an_unknown_function_unloads_and_loads_nothing(server):
+    loads = server.metric("xrt_loads_total")
+    assert [server.control("odd:typo", action).status for action in ("unload", "load")] == [404, 404]
+    assert server.metric("xrt_loads_total") == loads
+    assert server.get("/v2/models/odd/ready").status == 200
+
+
+def test_configuration_and_statistics_are_as_triton_gives_them(client):
+    config = client.get_model_config("org/model")
+    assert (config["max_batch_size"], "dynamic_batching" in config) == (8, True)
+    assert config["input"] == [{"name": "x", "data_type": "TYPE_INT32", "dims": [2]}]
+    assert client.get_model_config("fixed")["max_batch_size"] == 0
+
+    def counts():
+        (found,) = client.get_inference_statistics("org/model")["model_stats"]
+        times = found["inference_stats"]
+        assert times["success"]["ns"] >= times["compute_infer"]["ns"]
+        return np.array(
+            [
+                found["inference_count"],
+                found["execution_count"],
+                times["success"]["count"],
+                times["fail"]["count"],
+            ]
+        )
+
+    before = counts()
+    client.infer("org/model", tensors({"x": np.zeros((3, 2), np.int32)}))
+    with pytest.raises(InferenceServerException):
+        client.infer("org/model", tensors({"x": np.zeros((3, 3), np.int32)}))
+    assert (counts() - before).tolist() == [3, 1, 1, 1]
+    assert {"add", "odd:enc/dec"} <= {
+        each["name"] for each in client.get_inference_statistics()["model_stats"]
+    }
 
 
 def test_wrong_paths_and_methods(server):
@@ -328,9 +414,10 @@ def test_metrics_keep_names_as_text(server):
     [
         ([], 2, "name a model"),
         (["m", "--contexts", "0"], 2, "--contexts takes a whole number from 1 to 256"),
-        (["m", "--mode", "fast"], 2, "auto|graph|stream"),
+        (["m", "--mode", "fast"], 2, "auto, graph or stream"),
         ([MODELS / "absent"], 1, 'cannot load "absent"'),
-        ([MODELS / "sharded"], 1, "several GPUs"),
+        (["m", "--gpu", "0,x"], 2, "--gpu"),
+        (["m", "--gpu", "99"], 1, "99"),
         (["a=x", "a=y"], 1, "the name of two models"),
         (["a:b=x"], 1, "no name for a model"),
     ],

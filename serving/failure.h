@@ -1,4 +1,4 @@
-/* Why a request gets no result, and the server's log. */
+/* Why a request gets no result. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,25 +6,32 @@
 
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
-enum {
-  HTTP_OK = 200,
-  HTTP_BAD_REQUEST = 400,
-  HTTP_FORBIDDEN = 403,
-  HTTP_NOT_FOUND = 404,
-  HTTP_WRONG_METHOD = 405,
-  HTTP_TOO_LARGE = 413,
-  HTTP_WRONG_ENCODING = 415,
-  HTTP_INTERNAL_ERROR = 500,
-  HTTP_UNAVAILABLE = 503,
-};
+typedef enum failure_kind {
+  FAILURE_NONE,
+  /* The client's doing. */
+  FAILURE_INVALID,
+  FAILURE_FORBIDDEN,
+  FAILURE_NOT_FOUND,
+  FAILURE_WRONG_METHOD,
+  FAILURE_TOO_LARGE,
+  FAILURE_WRONG_ENCODING,
+  FAILURE_CANCELLED,
+  /* The server's or the model's. */
+  FAILURE_INTERNAL,
+  FAILURE_UNAVAILABLE, /* Another try, later or elsewhere, may succeed. */
+  FAILURE_TIMEOUT,
+  FAILURE_KIND_COUNT
+} failure_kind;
 
 typedef struct failure {
-  unsigned code;      /* An HTTP status; 0 while nothing has failed. */
+  failure_kind kind;
   char message[1280]; /* One line of valid UTF-8, whatever went into it. */
+  /* Static names, for protocols that report them. `fail` sets both to NULL. */
+  const char *code, *parameter;
 } failure;
 
 /* These return false, for the caller to return. */
-PRINTF(3) bool fail(failure *why, unsigned code, const char *format, ...);
+PRINTF(3) bool fail(failure *why, failure_kind kind, const char *format, ...);
 bool fail_for_memory(failure *why);
 
 /* Whether a call of libxrt succeeded. It also notes a lost device. */
@@ -40,6 +47,7 @@ bool succeeded(xrt_status status, const xrt_error *error, failure *why);
 /* Fails once any call has given XRT_DEVICE_LOST, which lasts as long as the process. */
 bool check_device(failure *why);
 
+/* Writes one line to stderr, after the program's name. */
 PRINTF(1) void log_line(const char *format, ...);
 
 bool is_utf8(const char *text);

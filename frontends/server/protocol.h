@@ -1,0 +1,6 @@
+/* The paths of the Open Inference Protocol, Triton's extensions of it, and /metrics. */
+#pragma once
+
+#include "frontends/server/exchange.h"
+
+extern const route protocol_routes[];
