@@ -89,10 +89,6 @@ batch_queue *batcher_add_queue(batcher *self, const xrt_model_function *function
   return queue;
 }
 
-bool batch_queue_merges(const batch_queue *queue) {
-  return queue->merges;
-}
-
 static void enqueue(job *self, bool is_first) {
   batch_queue *queue = self->queue;
   if (is_first) {

@@ -15,8 +15,6 @@ void batcher_destroy(batcher *self);
 
 /* Adds a function's queue, before any request. The batcher owns it. NULL if memory ran out. */
 batch_queue *batcher_add_queue(batcher *self, const xrt_model_function *function, function_metrics *metrics);
-/* Whether its requests can share a batch. */
-bool batch_queue_merges(const batch_queue *queue);
 
 /* Fills in the call's outputs, or fails at once if the queue is full. Any thread may call it. */
 bool batcher_run(batcher *self, batch_queue *queue, const checked_call *work, const request_limits *limits,

@@ -58,7 +58,7 @@ json_t *metadata_config(const endpoint *target, const serving_options *options) 
     json_int_t idle_us = (json_int_t)options->sequence_timeout_ms * 1000;
     result = json_object_set_new(config, "sequence_batching",
                                  json_pack("{sI}", "max_sequence_idle_microseconds", idle_us));
-  } else if (batch_queue_merges(target->queue)) {
+  } else if (function_can_merge(function) && !options->keeps_apart) {
     result = json_object_set_new(
         config, "dynamic_batching",
         json_pack("{sI}", "max_queue_delay_microseconds", (json_int_t)options->max_delay_us));
