@@ -116,6 +116,7 @@ _Static_assert(sizeof(ptx_tensor_map) == 128, "a tensor map fills a CUtensorMap"
 typedef struct {
   uint64_t begin;
   uint64_t end;
+  uint64_t mapped_end; /* Even speculative reads fault from here on; 0 if the host does not know. */
 } ptx_extent;
 
 typedef enum {

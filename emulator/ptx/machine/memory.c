@@ -121,7 +121,9 @@ static uint8_t *forgive(const ptx_warp *warp, uint64_t address, ptx_request requ
   const ptx_worker *worker = warp->worker;
   for (uint32_t i = 0; warp->current->is_read_only && i < worker->extent_count && i < EXTENT_CACHE_SIZE;
        i++) {
-    if (address - worker->extents[i].end < MAX_SPECULATION) return poison;
+    const ptx_extent *extent = &worker->extents[i];
+    const bool is_mapped = !extent->mapped_end || address < extent->mapped_end;
+    if (is_mapped && address - extent->end < MAX_SPECULATION) return poison;
   }
   return NULL;
 }
