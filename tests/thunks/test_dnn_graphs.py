@@ -160,4 +160,4 @@ def test_a_file_compiled_with_no_gpu_lacks_its_graph(xrt):
     result = xrt("run", FIXTURES / "refuse" / "cudnn_graph_missing.xla", "--device", xrt.device)
     assert result.returncode == 1
     assert "cuDNN graph" in result.stderr
-    assert "compile on a machine with the GPU" in result.stderr
+    assert "compile with xrt.export" in result.stderr

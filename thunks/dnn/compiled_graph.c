@@ -17,7 +17,7 @@ typedef struct {
   xrt_frontend_graph graph;
   argument *arguments; /* The last may be the workspace. */
   size_t argument_count;
-  bool has_dropout;
+  bool has_workspace, has_dropout;
   int64_t dropout_seed;
 } compiled_graph;
 
@@ -39,7 +39,8 @@ static xrt_status read_arguments(xrt_decoder *decoder, const xla_CudnnThunkProto
     if (slice->size && xrt_decode_alignment_of(decoder, *slice) < TENSOR_ALIGNMENT) {
       return xrt_malformed(decoder, "argument %zu is not aligned to %d bytes", i, TENSOR_ALIGNMENT);
     }
-    if (i == count - 1 && shape.type == XRT_TYPE_U8) XRT_TRY(xrt_decode_workspace(decoder, *slice));
+    self->has_workspace = i == count - 1 && shape.type == XRT_TYPE_U8;
+    if (self->has_workspace) XRT_TRY(xrt_decode_workspace(decoder, *slice));
     self->arguments[i].is_zeroed = is_output && proto->should_memzero;
   }
   return XRT_OK;
@@ -54,12 +55,16 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
   if (!serialized.size) {
     return xrt_decode_missing(
         decoder,
-        "the cuDNN graph of a cudnn thunk, which XLA leaves out when it compiles with no "
-        "GPU; compile on a machine with the GPU, or use attention's \"xla\" implementation");
+        "the cuDNN graph of a cudnn thunk, which XLA by default leaves out when it compiles with no "
+        "GPU; compile with xrt.export, or on a machine with the GPU");
   }
   XRT_THUNK_DATA(decoder, thunk, compiled_graph, self);
   XRT_TRY(xrt_frontend_graph_read(decoder->arena, serialized, &self->graph, decoder->error));
   XRT_TRY(read_arguments(decoder, &proto, self));
+  /* With sequence lengths, cuDNN does not promise to write the rows beyond them. */
+  xrt_bytes plan = self->graph.plan;
+  if (!proto.should_memzero && memmem(plan.data, plan.size, "\"mOverride\"", strlen("\"mOverride\"")))
+    thunk->traits |= XRT_THUNK_PARTIAL;
   self->has_dropout = proto.has_sdpa_dropout_seed;
   self->dropout_seed = proto.sdpa_dropout_seed;
   if (self->has_dropout) {
@@ -87,7 +92,9 @@ typedef struct {
 } loaded_graph;
 
 static xrt_slice part_of(xrt_slice slice, uint64_t offset) {
-  return (xrt_slice){slice.offset + offset, slice.size - offset, slice.allocation};
+  slice.offset += offset;
+  slice.size -= offset;
+  return slice;
 }
 
 static bool find_whole(const compiled_graph *self, const loaded_graph *loaded, int64_t uid, binding *out) {
@@ -156,8 +163,10 @@ static xrt_status find_workspace(const compiled_graph *self, loaded_graph *loade
         "and cuDNN version",
         (unsigned long long)needed, (unsigned long long)last.size);
   }
-  loaded->tensor_count = needed || !last.size ? self->argument_count - 1 : self->argument_count;
-  if (needed) loaded->workspace = last;
+  /* This cuDNN may need no workspace where the one that compiled the graph did. */
+  bool is_workspace = self->has_workspace || needed || !last.size;
+  loaded->tensor_count = self->argument_count - is_workspace;
+  if (is_workspace) loaded->workspace = last;
   return XRT_OK;
 }
 

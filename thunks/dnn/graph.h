@@ -73,7 +73,7 @@ void xrt_dnn_add_operation(xrt_dnn_graph *graph, cudnnBackendDescriptorType_t ty
 
 /* ---- The functions of such a kind ---- */
 
-enum { XRT_DNN_TRAITS = XRT_THUNK_CAPTURED | XRT_THUNK_WORKSPACE };
+enum { XRT_DNN_TRAITS = XRT_THUNK_CAPTURED | XRT_THUNK_WORKSPACE | XRT_THUNK_PURE };
 
 xrt_status xrt_dnn_load(xrt_loader *loader, const xrt_thunk *thunk, void **out_state);
 xrt_status xrt_dnn_prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const void *loaded,

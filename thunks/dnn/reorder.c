@@ -85,7 +85,7 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
 }
 
 const xrt_thunk_kind xrt_convolution_reorder_thunk = {.name = "convolution_reorder",
-                                                      .traits = XRT_THUNK_CAPTURED,
+                                                      .traits = XRT_THUNK_CAPTURED | XRT_THUNK_PURE,
                                                       .decode = decode,
                                                       .load = load,
                                                       .prepare = prepare,

@@ -86,6 +86,12 @@ static double from_bits(uint64_t bits) {
   return value;
 }
 
+static float float_from_bits(uint32_t bits) {
+  float value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
 static int bias_of(const narrow_format *format) {
   return (1 << (format->exponent_bits - 1)) - 1;
 }
@@ -175,8 +181,9 @@ static void load_reals(element_type type, const void *memory, int64_t step, size
     case ELEMENT_E5M2:
       LOAD_EACH(uint8_t, narrow_decode(&format, stored));
     case ELEMENT_F16:
-    case ELEMENT_BF16:
       LOAD_EACH(uint16_t, narrow_decode(&format, stored));
+    case ELEMENT_BF16:
+      LOAD_EACH(uint16_t, float_from_bits((uint32_t)stored << 16));
     case ELEMENT_TF32:
     case ELEMENT_F32:
       LOAD_EACH(float, stored);

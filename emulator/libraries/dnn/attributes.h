@@ -41,6 +41,9 @@ json_t *node_create(cudnnBackendDescriptorType_t type);
 /* Takes over `value`. False if either argument is NULL, or memory runs out. */
 bool node_set(json_t *node, cudnnBackendAttributeName_t id, json_t *value);
 
+/* The same, but it also takes over `node`, and gives it back or gives NULL. */
+json_t *node_with(json_t *node, cudnnBackendAttributeName_t id, json_t *value);
+
 /* -1 if `node` is not one. */
 int node_type(const json_t *node);
 

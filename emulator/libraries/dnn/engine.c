@@ -60,13 +60,7 @@ cudnnStatus_t engine_check_heuristic(const json_t *heuristic) {
   return CUDNN_STATUS_SUCCESS;
 }
 
-/* These two take over both values, and give NULL if either is. */
-static json_t *with(json_t *node, cudnnBackendAttributeName_t id, json_t *value) {
-  if (node_set(node, id, value)) return node;
-  json_decref(node);
-  return NULL;
-}
-
+/* Takes over both values, and gives NULL if either is. */
 static json_t *appended(json_t *list, json_t *element) {
   if (json_array_append_new(list, element) == 0) return list;
   json_decref(list);
@@ -77,27 +71,27 @@ static json_t *knob_infos(const engine *chosen) {
   json_t *list = json_array();
   for (size_t i = 0; chosen->has_knobs && i < COUNT_OF(knobs); i++) {
     json_t *info = node_create(CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR);
-    info = with(info, CUDNN_ATTR_KNOB_INFO_TYPE, json_integer(knobs[i].type));
-    info = with(info, CUDNN_ATTR_KNOB_INFO_MINIMUM_VALUE, json_integer(knobs[i].minimum));
-    info = with(info, CUDNN_ATTR_KNOB_INFO_MAXIMUM_VALUE, json_integer(knobs[i].maximum));
-    list = appended(list, with(info, CUDNN_ATTR_KNOB_INFO_STRIDE, json_integer(1)));
+    info = node_with(info, CUDNN_ATTR_KNOB_INFO_TYPE, json_integer(knobs[i].type));
+    info = node_with(info, CUDNN_ATTR_KNOB_INFO_MINIMUM_VALUE, json_integer(knobs[i].minimum));
+    info = node_with(info, CUDNN_ATTR_KNOB_INFO_MAXIMUM_VALUE, json_integer(knobs[i].maximum));
+    list = appended(list, node_with(info, CUDNN_ATTR_KNOB_INFO_STRIDE, json_integer(1)));
   }
   return list;
 }
 
 static json_t *suggested_config(json_t *graph_node, int index) {
   json_t *engine_node = node_create(CUDNN_BACKEND_ENGINE_DESCRIPTOR), *choices = json_array();
-  engine_node = with(engine_node, CUDNN_ATTR_ENGINE_OPERATION_GRAPH, json_incref(graph_node));
-  engine_node = with(engine_node, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, json_integer(index));
+  engine_node = node_with(engine_node, CUDNN_ATTR_ENGINE_OPERATION_GRAPH, json_incref(graph_node));
+  engine_node = node_with(engine_node, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, json_integer(index));
   for (size_t i = 0; engines[index].has_knobs && i < COUNT_OF(knobs); i++) {
     json_t *choice = node_create(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR);
-    choice = with(choice, CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, json_integer(knobs[i].type));
-    choices =
-        appended(choices, with(choice, CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, json_integer(knobs[i].maximum)));
+    choice = node_with(choice, CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, json_integer(knobs[i].type));
+    choices = appended(choices,
+                       node_with(choice, CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, json_integer(knobs[i].maximum)));
   }
   json_t *config =
-      with(node_create(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR), CUDNN_ATTR_ENGINECFG_ENGINE, engine_node);
-  return with(config, CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, choices);
+      node_with(node_create(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR), CUDNN_ATTR_ENGINECFG_ENGINE, engine_node);
+  return node_with(config, CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, choices);
 }
 
 static const json_t *operand_of(const json_t *operations, size_t index, cudnnBackendAttributeName_t id) {

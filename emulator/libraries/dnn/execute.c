@@ -20,7 +20,7 @@ static CUresult run(const void *payload, emu_execution *execution) {
   for (size_t i = 0; i < bound.work->tensor_count; i++)
     if (bound.work->tensors[i].description.is_by_value) bound.addresses[i] = &bound.scalars[i];
   workspace_scribble(bound.workspace, bound.chosen->workspace_bytes);
-  CUresult result = graph_evaluate(bound.work, bound.addresses, bound.chosen->rounding);
+  CUresult result = graph_evaluate(bound.work, bound.addresses, bound.chosen->rounding, execution);
   workspace_scribble(bound.workspace, bound.chosen->workspace_bytes);
   return result;
 }
@@ -54,6 +54,7 @@ static cudnnStatus_t bind_tensor(binding *bound, size_t index, const json_t *pac
   REQUIRE(is_aligned(address, description->alignment), CUDNN_STATUS_BAD_PARAM_MISALIGNED_POINTER,
           "tensor %" PRId64 " at %p is not aligned to the %" PRId64 " bytes that it declares",
           description->uid, address, description->alignment);
+  if (description->ragged_offsets) return CUDNN_STATUS_SUCCESS;
   *range = (emu_range){entry->is_output ? "an output tensor" : "an input tensor", address,
                        layout_bytes(&description->axes, description->type), entry->is_output};
   return CUDNN_STATUS_SUCCESS;

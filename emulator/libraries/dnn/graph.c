@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "emulator/libraries/dnn/ragged.h"
+
 /* tensor_count if there is none. */
 static size_t tensor_index(const graph *work, const operand *use) {
   size_t index = 0;
@@ -24,7 +26,19 @@ static cudnnStatus_t add_operand(graph *work, const operation *step, const opera
   entry->is_output |= use->is_output;
   entry->is_consumed |= !use->is_output;
   entry->is_loaded |= use->is_output && step->accumulates;
+  entry->has_gaps |= use->is_output && step->leaves_gaps;
   return CUDNN_STATUS_SUCCESS;
+}
+
+static cudnnStatus_t add_ragged_offsets(graph *work, graph_tensor *entry) {
+  operand offsets = {0};
+  TRY(tensor_read(entry->description.ragged_offsets, &offsets.description));
+  const tensor *given = &offsets.description;
+  REQUIRE(entry->description.extent.rank == 4 && element_is_integer(given->type) && !given->ragged_offsets &&
+              !given->is_virtual && shape_count(&given->extent) == entry->description.extent.sizes[0] + 1,
+          CUDNN_STATUS_BAD_PARAM, "a ragged tensor has four dimensions, and one more offset than batches");
+  entry->offsets = tensor_index(work, &offsets);
+  return add_operand(work, &(operation){0}, &offsets);
 }
 
 /* Whether an operation from `first` on writes one of `step`'s inputs. */
@@ -61,13 +75,22 @@ static cudnnStatus_t read_graph(graph *work, const json_t *operations) {
       if (step->operands[slot].is_present) TRY(add_operand(work, step, &step->operands[slot]));
   }
   for (graph_tensor *entry = work->tensors; entry < work->tensors + work->tensor_count; entry++) {
-    REQUIRE(!entry->description.is_virtual || (entry->is_output && entry->is_consumed),
-            CUDNN_STATUS_BAD_PARAM,
-            "virtual tensor %" PRId64 " must be written by one operation and read by another",
-            entry->description.uid);
-    entry->is_loaded |= !entry->is_output;
+    REQUIRE(!entry->description.is_virtual || entry->is_output, CUDNN_STATUS_BAD_PARAM,
+            "virtual tensor %" PRId64 " must be written by an operation", entry->description.uid);
+    entry->is_loaded |= !entry->is_output || (entry->has_gaps && !entry->is_consumed);
+    if (entry->description.ragged_offsets) TRY(add_ragged_offsets(work, entry));
   }
-  return sort_operations(work);
+  TRY(sort_operations(work));
+  /* Attention leaves its statistics virtual and unread, so only the graph as a whole needs a result. */
+  bool has_result = false;
+  for (size_t i = 0; i < work->tensor_count; i++)
+    has_result |= work->tensors[i].is_output && !work->tensors[i].description.is_virtual;
+  REQUIRE(has_result, CUDNN_STATUS_BAD_PARAM, "a tensor that is not virtual must be written");
+  for (size_t i = 0; i < work->operation_count; i++)
+    for (const operand *use = work->operations[i].operands; use < work->operations[i].operands + MAX_OPERANDS;
+         use++)
+      if (use->is_present) work->tensors[tensor_index(work, use)].last_use = i;
+  return CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t graph_create(json_t *node, graph **result) {
@@ -117,28 +140,61 @@ static CUresult evaluate_operation(const graph *work, const operation *step,
   return result;
 }
 
-static CUresult evaluate(const graph *work, void *const addresses[MAX_TENSORS], element_type rounding,
-                         double *values[MAX_TENSORS]) {
-  for (size_t i = 0; i < work->tensor_count; i++) {
-    const tensor *description = &work->tensors[i].description;
-    values[i] = values_allocate(shape_count(&description->extent));
-    if (!values[i]) return out_of_host_memory();
-    if (work->tensors[i].is_loaded)
-      layout_load(&description->axes, description->type, addresses[i], values[i]);
-  }
-  for (size_t i = 0; i < work->operation_count; i++)
-    TRY(evaluate_operation(work, &work->operations[i], values, rounding));
-  for (size_t i = 0; i < work->tensor_count; i++) {
-    const tensor *description = &work->tensors[i].description;
-    if (work->tensors[i].is_output && !description->is_virtual)
-      layout_store(&description->axes, description->type, addresses[i], values[i]);
+static CUresult transfer(const graph *work, size_t index, void *const addresses[MAX_TENSORS],
+                         double *const values[MAX_TENSORS], bool stores, emu_execution *execution) {
+  const graph_tensor *entry = &work->tensors[index];
+  const tensor *description = &entry->description;
+  if (description->ragged_offsets)
+    return ragged_transfer(description, values[entry->offsets], addresses[index], values[index], stores,
+                           execution);
+  if (stores) layout_store(&description->axes, description->type, addresses[index], values[index]);
+  if (!stores) layout_load(&description->axes, description->type, addresses[index], values[index]);
+  return CUDA_SUCCESS;
+}
+
+static CUresult allocate(const graph *work, size_t index, double *values[MAX_TENSORS]) {
+  if (!values[index]) values[index] = values_allocate(shape_count(&work->tensors[index].description.extent));
+  return values[index] ? CUDA_SUCCESS : out_of_host_memory();
+}
+
+/* A virtual tensor has values only while they are needed, since each of attention's holds all the scores. */
+static CUresult evaluate_in_order(const graph *work, element_type rounding, double *values[MAX_TENSORS]) {
+  for (size_t i = 0; i < work->operation_count; i++) {
+    const operation *step = &work->operations[i];
+    for (const operand *use = step->operands; use < step->operands + MAX_OPERANDS; use++)
+      if (use->is_present) TRY(allocate(work, tensor_index(work, use), values));
+    TRY(evaluate_operation(work, step, values, rounding));
+    for (size_t index = 0; index < work->tensor_count; index++) {
+      if (!work->tensors[index].description.is_virtual || work->tensors[index].last_use != i) continue;
+      free(values[index]);
+      values[index] = NULL;
+    }
   }
   return CUDA_SUCCESS;
 }
 
-CUresult graph_evaluate(const graph *work, void *const addresses[MAX_TENSORS], element_type rounding) {
+static CUresult evaluate(const graph *work, void *const addresses[MAX_TENSORS], element_type rounding,
+                         double *values[MAX_TENSORS], emu_execution *execution) {
+  /* Ragged tensors come second, after their offsets. */
+  for (int is_ragged = 0; is_ragged < 2; is_ragged++) {
+    for (size_t i = 0; i < work->tensor_count; i++) {
+      if (!work->tensors[i].is_loaded || (work->tensors[i].description.ragged_offsets != NULL) != is_ragged)
+        continue;
+      TRY(allocate(work, i, values));
+      TRY(transfer(work, i, addresses, values, false, execution));
+    }
+  }
+  TRY(evaluate_in_order(work, rounding, values));
+  for (size_t i = 0; i < work->tensor_count; i++)
+    if (work->tensors[i].is_output && !work->tensors[i].description.is_virtual)
+      TRY(transfer(work, i, addresses, values, true, execution));
+  return CUDA_SUCCESS;
+}
+
+CUresult graph_evaluate(const graph *work, void *const addresses[MAX_TENSORS], element_type rounding,
+                        emu_execution *execution) {
   double *values[MAX_TENSORS] = {0};
-  CUresult result = evaluate(work, addresses, rounding, values);
+  CUresult result = evaluate(work, addresses, rounding, values, execution);
   for (size_t i = 0; i < work->tensor_count; i++) free(values[i]);
   return result;
 }

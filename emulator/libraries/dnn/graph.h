@@ -4,11 +4,13 @@
 
 #include "emulator/libraries/dnn/operation.h"
 
-enum { MAX_TENSORS = 64 };
+enum { MAX_TENSORS = 128 };
 
 typedef struct {
   tensor description;
-  bool is_output, is_loaded, is_consumed;
+  size_t offsets;  /* of a ragged tensor: the index of the tensor that holds them */
+  size_t last_use; /* the index of an operation */
+  bool is_output, is_loaded, is_consumed, has_gaps;
 } graph_tensor;
 
 typedef struct {
@@ -23,6 +25,7 @@ cudnnStatus_t graph_create(json_t *node, graph **result);
 void graph_release(graph *work);
 
 /* `addresses` are by tensor. Tensor cores round a product's float inputs to `rounding`. */
-CUresult graph_evaluate(const graph *work, void *const addresses[MAX_TENSORS], element_type rounding);
+CUresult graph_evaluate(const graph *work, void *const addresses[MAX_TENSORS], element_type rounding,
+                        emu_execution *execution);
 
 #endif

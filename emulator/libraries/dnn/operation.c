@@ -13,6 +13,12 @@ cudnnStatus_t operation_read(const json_t *node, operation *step) {
       return reduction_read(step);
     case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR:
       return matmul_read(step);
+    case CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR:
+      return reshape_read(step);
+    case CUDNN_BACKEND_OPERATION_PAGED_CACHE_LOAD_DESCRIPTOR:
+      return paged_cache_read(step);
+    case CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR:
+      return random_read(step);
     case CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR:
       return norm_forward_read(step);
     case CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR:
@@ -36,6 +42,12 @@ cudnnStatus_t operation_add(operation *step, int slot, cudnnBackendAttributeName
 
 const shape *operation_shape(const operation *step, int slot) {
   return &step->operands[slot].description.extent;
+}
+
+bool operation_is_per_batch(const operation *step, int slot, int64_t batch) {
+  const tensor *given = &step->operands[slot].description;
+  return given->type == ELEMENT_I32 && given->extent.sizes[0] == batch &&
+         shape_count(&given->extent) == batch;
 }
 
 static bool is_byte_integer(element_type type) {

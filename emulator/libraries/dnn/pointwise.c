@@ -49,9 +49,10 @@ static double softplus(double x) {
   return fmax(x, 0) + log1p(exp(-fabs(x)));
 }
 
-static double apply(const function *f, double x, double b, double condition) {
+static inline __attribute__((always_inline)) double apply(const function *f, int64_t mode, double x, double b,
+                                                          double condition) {
   /* clang-format off */
-  switch (f->mode) {
+  switch (mode) {
     case CUDNN_POINTWISE_ADD: return x + b;
     case CUDNN_POINTWISE_ADD_SQUARE: return x + b * b;
     case CUDNN_POINTWISE_SUB: return x - b;
@@ -125,29 +126,66 @@ static CUresult generate_indices(const operation *step, double *const values[MAX
   const shape *extent = operation_shape(step, OUTPUT);
   int64_t axis = node_integer(settings_of(step), CUDNN_ATTR_POINTWISE_AXIS, 0), inner = 1;
   for (int64_t i = axis + 1; i < extent->rank; i++) inner *= extent->sizes[i];
-  for (int64_t i = shape_count(extent); i-- > 0;)
-    values[OUTPUT][i] = (double)(i / inner % extent->sizes[axis]);
+  double *next = values[OUTPUT];
+  for (const double *end = next + shape_count(extent); next < end;)
+    for (int64_t index = 0; index < extent->sizes[axis]; index++)
+      for (int64_t i = 0; i < inner; i++) *next++ = (double)index;
   return CUDA_SUCCESS;
+}
+
+/* An input along the output's last dimension. Its step is 0 if it is broadcast there. */
+typedef struct {
+  const double *values;
+  int64_t step;
+  double scale;
+} input_row;
+
+/* The modes that attention applies to every score get loops of their own. */
+static void apply_to_row(const function *f, const input_row in[OUTPUT], int64_t length,
+                         double *restrict out) {
+#define AT(slot) (in[slot].scale * in[slot].values[i * in[slot].step])
+#define LOOP(mode) \
+  for (int64_t i = 0; i < length; i++) out[i] = apply(f, mode, AT(X), AT(B), AT(CONDITION))
+#define CASE(name)                \
+  case CUDNN_POINTWISE_##name:    \
+    LOOP(CUDNN_POINTWISE_##name); \
+    break
+  switch (f->mode) {
+    CASE(ADD);
+    CASE(SUB);
+    CASE(MUL);
+    CASE(DIV);
+    CASE(CMP_GE);
+    CASE(CMP_LT);
+    CASE(BINARY_SELECT);
+    default:
+      LOOP(f->mode);
+  }
 }
 
 /* An input whose scale is zero is not read, so it may hold anything. */
 static CUresult compute(const operation *step, double *const values[MAX_OPERANDS]) {
+  static const double zero = 0;
   const function f = read_function(settings_of(step));
   const double scales[] = {node_real(step->node, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, 1),
                            node_real(step->node, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, 1), 1};
   const shape *extent = operation_shape(step, OUTPUT);
-  int64_t *maps[OUTPUT] = {0}, count = shape_count(extent);
+  int64_t *maps[OUTPUT] = {0}, length = shape_row_length(extent), rows = shape_count(extent) / length;
   bool has_memory = true;
   for (int slot = 0; slot < OUTPUT; slot++) {
     if (!step->operands[slot].is_present || scales[slot] == 0) continue;
-    maps[slot] = broadcast_map(operation_shape(step, slot), extent);
+    maps[slot] = broadcast_row_map(operation_shape(step, slot), extent);
     has_memory = has_memory && maps[slot];
   }
-  for (int64_t i = 0; has_memory && i < count; i++) {
-    double inputs[OUTPUT];
-    for (int slot = 0; slot < OUTPUT; slot++)
-      inputs[slot] = maps[slot] ? scales[slot] * values[slot][maps[slot][i]] : 0;
-    values[OUTPUT][i] = apply(&f, inputs[X], inputs[B], inputs[CONDITION]);
+  for (int64_t row = 0; has_memory && row < rows; row++) {
+    input_row inputs[OUTPUT];
+    for (int slot = 0; slot < OUTPUT; slot++) {
+      int64_t own = maps[slot] ? shape_row_length(operation_shape(step, slot)) : 1;
+      inputs[slot] = (input_row){.values = maps[slot] ? values[slot] + maps[slot][row] * own : &zero,
+                                 .step = own > 1,
+                                 .scale = scales[slot]};
+    }
+    apply_to_row(&f, inputs, length, values[OUTPUT] + row * length);
   }
   for (int slot = 0; slot < OUTPUT; slot++) free(maps[slot]);
   return has_memory ? CUDA_SUCCESS : out_of_host_memory();

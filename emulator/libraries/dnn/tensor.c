@@ -59,6 +59,7 @@ static cudnnStatus_t read_geometry(const json_t *node, tensor *result) {
     REQUIRE(count <= INT32_MAX && stride <= INT32_MAX / vector, CUDNN_STATUS_NOT_SUPPORTED_SHAPE,
             "it has over 2^31 - 1 elements");
     result->extent.sizes[i] = i == vectorised ? size * vector : size;
+    result->strides[i] = stride;
     add_axis(&result->axes, size, stride * vector);
     if (i == vectorised) add_axis(&result->axes, vector, 1);
     if (i == 1) result->has_adjacent_channels = vector > 1 ? i == vectorised : size == 1 || stride == 1;
@@ -91,6 +92,7 @@ static cudnnStatus_t read_fields(const json_t *node, tensor *result) {
   TRY(read_geometry(node, result));
   REQUIRE(!result->is_by_value || (!result->is_virtual && shape_count(&result->extent) == 1),
           CUDNN_STATUS_BAD_PARAM, "only a scalar that is not virtual can be passed by value");
+  result->ragged_offsets = result->is_virtual ? NULL : node_get(node, CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC);
   return read_reordering(node, result);
 }
 
@@ -106,8 +108,9 @@ cudnnStatus_t tensor_read(const json_t *node, tensor *result) {
 }
 
 bool tensors_are_equal(const tensor *a, const tensor *b) {
-  return a->type == b->type && a->is_virtual == b->is_virtual && a->is_by_value == b->is_by_value &&
-         shapes_are_equal(&a->extent, &b->extent) && memcmp(&a->axes, &b->axes, sizeof a->axes) == 0;
+  return a->type == b->type && !a->ragged_offsets == !b->ragged_offsets && a->is_virtual == b->is_virtual &&
+         a->is_by_value == b->is_by_value && shapes_are_equal(&a->extent, &b->extent) &&
+         memcmp(&a->axes, &b->axes, sizeof a->axes) == 0;
 }
 
 size_t layout_bytes(const layout *axes, element_type type) {
@@ -159,15 +162,28 @@ bool shape_broadcasts(const shape *part, const shape *whole) {
   return part->rank == whole->rank;
 }
 
+bool shape_broadcasts_to_groups(const shape *part, const shape *whole) {
+  shape widened = *part;
+  if (part->rank >= 2 && whole->rank >= 2 && whole->sizes[1] % part->sizes[1] == 0) widened.sizes[1] = 1;
+  return shape_broadcasts(&widened, whole);
+}
+
 int64_t *broadcast_map(const shape *part, const shape *whole) {
   int64_t *map = malloc(shape_count(whole) * sizeof *map);
   if (!map) return NULL;
   map[0] = 0;
   for (int64_t i = whole->rank - 1, filled = 1, step = 1; i >= 0; step *= part->sizes[i--]) {
-    int64_t advance = part->sizes[i] == 1 ? 0 : step;
-    for (int64_t index = filled; index < filled * whole->sizes[i]; index++)
-      map[index] = map[index - filled] + advance;
+    int64_t group = whole->sizes[i] / part->sizes[i];
+    for (int64_t place = 1; place < whole->sizes[i]; place++)
+      for (int64_t index = 0; index < filled; index++)
+        map[place * filled + index] = map[index] + place / group * step;
     filled *= whole->sizes[i];
   }
   return map;
+}
+
+int64_t *broadcast_row_map(const shape *part, const shape *whole) {
+  shape part_rows = *part, whole_rows = *whole;
+  part_rows.rank = --whole_rows.rank;
+  return broadcast_map(&part_rows, &whole_rows);
 }

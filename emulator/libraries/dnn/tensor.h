@@ -19,7 +19,9 @@ typedef struct {
 typedef struct {
   int64_t uid, alignment;
   shape extent; /* counting each element of a vector */
+  int64_t strides[CUDNN_DIM_MAX];
   layout axes;
+  const json_t *ragged_offsets; /* the node of another tensor, or NULL */
   element_type type;
   bool is_virtual, is_by_value, has_adjacent_channels;
 } tensor;
@@ -45,7 +47,16 @@ bool shapes_are_equal(const shape *a, const shape *b);
 /* Whether the ranks are equal, and each size of `part` is 1 or that of `whole`. */
 bool shape_broadcasts(const shape *part, const shape *whole);
 
+/* The same for tensors of [batch, head, ...], where each head of `part` may also serve a group of heads. */
+bool shape_broadcasts_to_groups(const shape *part, const shape *whole);
+
 /* For each value of `whole`, the index of its value in `part`. Free it; NULL if memory runs out. */
 int64_t *broadcast_map(const shape *part, const shape *whole);
+/* The same for each row along the last dimension. */
+int64_t *broadcast_row_map(const shape *part, const shape *whole);
+
+static inline int64_t shape_row_length(const shape *extent) {
+  return extent->sizes[extent->rank - 1];
+}
 
 #endif
