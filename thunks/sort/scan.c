@@ -78,7 +78,7 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
 const xrt_thunk_kind xrt_cub_scan_thunk = {
     .name = "cub_scan", .decode = decode, .load = load, .enqueue = enqueue};
 
-xrt_status xrt_decode_scan_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
+xrt_status xrt_decode_scan_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
   static const xrt_thunk_kind kind = {.name = XRT_CUSTOM_CALL, .load = load, .enqueue = enqueue};
   enum { SUM = 1 };
   thunk->kind = &kind;

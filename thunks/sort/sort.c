@@ -11,7 +11,7 @@ typedef struct {
   xrt_scratch scratch;
 } sort_thunk;
 
-static xrt_status decode_values(xrt_decoder *decoder, const xrt_call *call, sort_thunk *sort) {
+static xrt_status decode_values(xrt_decoder *decoder, const xrt_custom_call *call, sort_thunk *sort) {
   xrt_type type = call->operands[1].shape.type;
   size_t size = xrt_type_size(type);
   if (!size || size > sizeof(uint64_t)) {
@@ -27,8 +27,8 @@ static xrt_status decode_values(xrt_decoder *decoder, const xrt_call *call, sort
 }
 
 /* The call's operands are keys and perhaps values, and its results begin with the same. */
-static xrt_status decode_sort(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call, xrt_slice scratch,
-                              int64_t rows, bool is_descending) {
+static xrt_status decode_sort(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call,
+                              xrt_slice scratch, int64_t rows, bool is_descending) {
   XRT_THUNK_DATA(decoder, thunk, sort_thunk, sort);
   xrt_sort_pass *pass = &sort->radix.pass;
   xrt_type type = call->operands[0].shape.type;
@@ -62,7 +62,7 @@ static xrt_status decode_sort(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_
 static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
   xla_CubSortThunkProto proto = {0};
   XRT_TRY(XRT_DECODE(decoder, bytes, xla_CubSortThunkProto, &proto));
-  xrt_call call = {.target = "a sort"};
+  xrt_custom_call call = {.target = "a sort"};
   XRT_TRY(xrt_call_decode_buffers(decoder, proto.operands, proto.results, &call));
   size_t count = call.operand_count > 1 ? 2 : 1;
   XRT_TRY(xrt_call_require_counts(decoder, &call, count, count));
@@ -92,7 +92,7 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
 const xrt_thunk_kind xrt_cub_sort_thunk = {
     .name = "cub_sort", .decode = decode, .load = load, .enqueue = enqueue};
 
-xrt_status xrt_decode_sort_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
+xrt_status xrt_decode_sort_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
   static const xrt_thunk_kind kind = {.name = XRT_CUSTOM_CALL, .load = load, .enqueue = enqueue};
   thunk->kind = &kind;
   size_t count = call->operand_count > 1 ? 2 : 1;

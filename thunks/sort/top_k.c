@@ -126,10 +126,16 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   return xrt_radix_enqueue(run, &top->radix, &kernels->radix, pairs, output, scratch);
 }
 
-/* For the forms whose arguments are the input, the values and the columns. */
+/* For the forms whose arguments are the input, the values, the columns and, from JAX 0.11, perhaps scratch.
+ */
 static xrt_status decode_arguments(xrt_decoder *decoder, xrt_thunk *thunk, xrt_pb_list arguments,
                                    top_k_request request) {
-  if (arguments.count != 3) return xrt_malformed(decoder, "it has %zu buffers, not 3", arguments.count);
+  if (arguments.count != 3 && arguments.count != 4)
+    return xrt_malformed(decoder, "it has %zu buffers, not 3 or 4", arguments.count);
+  if (arguments.count == 4) {
+    XRT_TRY(xrt_decode_unused_slice(decoder, arguments.items[3], &request.scratch, NULL));
+    XRT_TRY(xrt_decode_workspace(decoder, request.scratch));
+  }
   XRT_TRY(xrt_decode_slice(decoder, arguments.items[0], XRT_READ, &request.input));
   XRT_TRY(xrt_decode_slice(decoder, arguments.items[1], XRT_WRITE, &request.values));
   XRT_TRY(xrt_decode_slice(decoder, arguments.items[2], XRT_WRITE, &request.columns));
@@ -149,12 +155,18 @@ static xrt_status decode_select_k(xrt_decoder *decoder, xrt_bytes bytes, xrt_thu
 const xrt_thunk_kind xrt_select_k_thunk = {
     .name = "select_k", .decode = decode_select_k, .load = load, .enqueue = enqueue};
 
-/* The symbols are topk_k<K>_<element type>_<type of a column inside XLA's kernel>. */
+static bool starts_with(xrt_bytes symbol, const char *prefix) {
+  return symbol.size >= strlen(prefix) && memcmp(symbol.data, prefix, strlen(prefix)) == 0;
+}
+
+/* Such a kernel compares with `>`, for which the two zeros are equal. */
+static bool has_partial_order(xrt_bytes symbol) {
+  return starts_with(symbol, "topk_partial_order_k");
+}
+
+/* The symbols are topk_[partial_order_]k<K>_<element type>_<type of a column inside XLA's kernel>. */
 static xrt_type type_of_symbol(xrt_bytes symbol) {
-  static const char prefix[] = "topk_k";
-  if (symbol.size < sizeof prefix || memcmp(symbol.data, prefix, sizeof prefix - 1) != 0) {
-    return XRT_TYPE_INVALID;
-  }
+  if (!starts_with(symbol, "topk_k") && !has_partial_order(symbol)) return XRT_TYPE_INVALID;
   if (memmem(symbol.data, symbol.size, "_float_", strlen("_float_"))) return XRT_TYPE_F32;
   if (memmem(symbol.data, symbol.size, "_bfloat16_", strlen("_bfloat16_"))) return XRT_TYPE_BF16;
   return XRT_TYPE_INVALID;
@@ -178,7 +190,8 @@ xrt_status xrt_decode_in_process_kernel(xrt_decoder *decoder, xrt_thunk *thunk,
   const xla_KernelLoaderSpecProto *kernel = &proto->custom_kernel.kernel_spec;
   xrt_bytes symbol = kernel->in_process_symbol.persistent_name;
   top_k_request request = {.type = type_of_symbol(symbol),
-                           .rows = proto->custom_kernel.block_dims.coordinates.x};
+                           .rows = proto->custom_kernel.block_dims.coordinates.x,
+                           .merges_zeros = has_partial_order(symbol)};
   if (request.type == XRT_TYPE_INVALID) {
     return xrt_decode_missing(decoder,
                               "the kernel %.*s, whose code is inside XLA: compile without the option that "
@@ -193,7 +206,7 @@ xrt_status xrt_decode_in_process_kernel(xrt_decoder *decoder, xrt_thunk *thunk,
   return decode_arguments(decoder, thunk, proto->args, request);
 }
 
-xrt_status xrt_decode_top_k_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
+xrt_status xrt_decode_top_k_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
   static const xrt_thunk_kind kind = {.name = XRT_CUSTOM_CALL, .load = load, .enqueue = enqueue};
   thunk->kind = &kind;
   bool has_scratch = call->result_count > 2;
