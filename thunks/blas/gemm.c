@@ -40,6 +40,8 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
   bool is_chosen = algorithm >= 0 && algorithm <= CUBLAS_GEMM_ALGO15_TENSOR_OP;
   self->algorithm = is_chosen ? (cublasGemmAlgo_t)algorithm : CUBLAS_GEMM_DEFAULT;
   if (product->has_alpha || product->has_beta) thunk->traits |= XRT_THUNK_CAPTURED;
+  if (product->has_beta) XRT_TRY(xrt_decode_use(decoder, self->d, XRT_READ));
+  if (xrt_product_fills(product, self->d)) thunk->traits |= XRT_THUNK_PURE;
   return xrt_decode_needs(decoder, "cuBLAS");
 }
 

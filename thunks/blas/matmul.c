@@ -105,6 +105,12 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
     if (!self->slices[i].size) continue;
     self->alignments[i] = (uint32_t)XRT_MIN(xrt_decode_alignment_of(decoder, self->slices[i]), MAX_ALIGNMENT);
   }
+  xrt_slice aux = self->slices[XRT_MATMUL_AUX];
+  if (xrt_product_fills(&self->product, self->slices[XRT_MATMUL_D]) &&
+      (!aux.size || xrt_product_fills(&self->product, aux)) &&
+      self->slices[XRT_MATMUL_D_AMAX].size <= sizeof(float)) {
+    thunk->traits |= XRT_THUNK_PURE;
+  }
   return xrt_decode_needs(decoder, "cuBLASLt");
 }
 

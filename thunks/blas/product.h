@@ -52,3 +52,10 @@ static inline CUdeviceptr xrt_product_workspace_address(const xrt_run *run,
 static inline bool xrt_is_fp8(xrt_type type) {
   return type == XRT_TYPE_F8E4M3FN || type == XRT_TYPE_F8E5M2;
 }
+
+/* Whether the result leaves no byte of the slice unwritten. */
+static inline bool xrt_product_fills(const xrt_product *product, xrt_slice slice) {
+  const xrt_matrix *d = &product->d;
+  return slice.size == d->size &&
+         d->size == (uint64_t)d->rows * d->columns * product->batch * xrt_type_size(d->type);
+}

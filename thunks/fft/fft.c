@@ -106,7 +106,7 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
       !fits(self, &self->output, proto.fft_type == xla_FftType_RFFT)) {
     return xrt_malformed(decoder, "the input and output do not have the transform's lengths");
   }
-  thunk->traits |= XRT_THUNK_CAPTURED | XRT_THUNK_WORKSPACE;
+  thunk->traits |= XRT_THUNK_CAPTURED | XRT_THUNK_WORKSPACE | XRT_THUNK_PURE;
   XRT_TRY(xrt_decode_detail(decoder, "%s%s -> %s, rank %d, batch %lld", self->is_inverse ? "inverse, " : "",
                             xrt_type_name(self->input.type), xrt_type_name(self->output.type), self->rank,
                             self->batch));

@@ -70,11 +70,11 @@ static xrt_status parse(xrt_bytes bytes, json_t **out_root, xrt_error *error) {
 
 static xrt_status read_file(xrt_tuning_cache *cache, xrt_error *error) {
   xrt_bytes bytes = {0};
-  if (access(cache->path, F_OK) == 0 || errno != ENOENT) XRT_TRY(xrt_file_map(cache->path, &bytes, error));
+  if (access(cache->path, F_OK) == 0 || errno != ENOENT) XRT_TRY(xrt_file_read(cache->path, &bytes, error));
   json_decref(cache->root);
   cache->root = NULL;
   xrt_status status = parse(bytes, &cache->root, error);
-  xrt_file_unmap(bytes);
+  xrt_file_free(bytes);
   return status;
 }
 
