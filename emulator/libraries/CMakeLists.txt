@@ -27,8 +27,8 @@ xrt_add_emulator_library(xrt_emulator_nccl
 
 xrt_add_emulator_library(xrt_emulator_dnn
   SOURCES dnn/attributes.c dnn/convolution.c dnn/descriptor.c dnn/engine.c dnn/execute.c dnn/graph.c
-          dnn/handle.c dnn/matmul.c dnn/node.c dnn/norm.c dnn/operation.c dnn/pointwise.c dnn/reduction.c
-          dnn/reorder.c dnn/tensor.c
+          dnn/handle.c dnn/matmul.c dnn/movement.c dnn/node.c dnn/norm.c dnn/nvidia_plan.c dnn/operation.c
+          dnn/pointwise.c dnn/ragged.c dnn/random.c dnn/reduction.c dnn/reorder.c dnn/tensor.c
   LIBRARIES xrt_emulator_common PkgConfig::JANSSON PkgConfig::OPENBLAS
   ALIASES libcudnn.so.9)
 
@@ -38,6 +38,7 @@ xrt_add_emulator_library(xrt_emulator_fft
   ALIASES libcufft.so.12 libcufft.so.11)
 
 xrt_add_emulator_library(xrt_emulator_solver
-  SOURCES solver/direct.c solver/eigen.c solver/request.c solver/svd.c
+  SOURCES solver/cusparse.c solver/direct.c solver/eigen.c solver/general_eigen.c solver/request.c
+          solver/sparse.c solver/svd.c solver/tridiagonal.c
   LIBRARIES xrt_emulator_factor
   ALIASES libcusolver.so.12 libcusolver.so.11)

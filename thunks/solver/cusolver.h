@@ -1,7 +1,10 @@
 /* cuSOLVER: its functions, and a scope's handle. */
 #pragma once
 
+/* NVIDIA has deprecated the sparse solver, which jaxlib still calls. */
+#define DISABLE_CUSOLVER_DEPRECATED
 #include <cusolverDn.h>
+#include <cusolverSp.h>
 
 #include "runtime/device/scope.h"
 
@@ -34,6 +37,7 @@
   XRT_CUSOLVER_SIZED(X, geqrf, geqrf)                 \
   XRT_CUSOLVER_SIZED(X, orgqr, ungqr)                 \
   XRT_CUSOLVER_SIZED(X, ormqr, unmqr)                 \
+  XRT_CUSOLVER_SIZED(X, sytrd, hetrd)                 \
   XRT_CUSOLVER_SIZED(X, syevj, heevj)                 \
   XRT_CUSOLVER_SIZED(X, syevjBatched, heevjBatched)   \
   XRT_CUSOLVER_SIZED(X, gesvdj, gesvdj)               \
@@ -41,7 +45,15 @@
   XRT_CUSOLVER_GENERIC(X, syevd, XRT_REQUIRED)        \
   XRT_CUSOLVER_GENERIC(X, syevBatched, XRT_OPTIONAL)  \
   XRT_CUSOLVER_GENERIC(X, gesvd, XRT_REQUIRED)        \
-  XRT_CUSOLVER_GENERIC(X, gesvdp, XRT_REQUIRED)
+  XRT_CUSOLVER_GENERIC(X, gesvdp, XRT_REQUIRED)       \
+  XRT_CUSOLVER_GENERIC(X, geev, XRT_OPTIONAL)         \
+  X(cusolverSpCreate, XRT_OPTIONAL)                   \
+  X(cusolverSpDestroy, XRT_OPTIONAL)                  \
+  X(cusolverSpSetStream, XRT_OPTIONAL)                \
+  X(cusolverSpScsrlsvqr, XRT_OPTIONAL)                \
+  X(cusolverSpDcsrlsvqr, XRT_OPTIONAL)                \
+  X(cusolverSpCcsrlsvqr, XRT_OPTIONAL)                \
+  X(cusolverSpZcsrlsvqr, XRT_OPTIONAL)
 
 typedef struct {
   XRT_CUSOLVER_FUNCTIONS(XRT_FUNCTION_MEMBER)

@@ -67,9 +67,10 @@ static xrt_status tridiagonal(const xrt_solver_step *step) {
                       XRT_SOLVER_WORK(step), step->results[2], step->count);
 }
 
-xrt_status xrt_decode_eigen_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
-  static const xrt_solver_routine by_jacobi = {measure_jacobi, jacobi, .iterates = true};
-  static const xrt_solver_routine by_tridiagonal = {measure_tridiagonal, tridiagonal, .iterates = true};
+xrt_status xrt_decode_eigen_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
+  static const xrt_solver_routine by_jacobi = {.measure = measure_jacobi, .run = jacobi, .iterates = true};
+  static const xrt_solver_routine by_tridiagonal = {
+      .measure = measure_tridiagonal, .run = tridiagonal, .iterates = true};
   xrt_solver_problem *p;
   XRT_TRY(xrt_solver_begin(decoder, thunk, call, 1, 3, 0, &p));
   XRT_TRY(xrt_solver_decode_triangle(decoder, p));

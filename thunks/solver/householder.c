@@ -19,10 +19,10 @@ static xrt_status batched_qr(const xrt_solver_step *step) {
                         step->tables[1], &unused_info, step->count);
 }
 
-xrt_status xrt_decode_qr_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
-  static const xrt_solver_routine single = {measure_qr, qr};
+xrt_status xrt_decode_qr_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
+  static const xrt_solver_routine single = {.measure = measure_qr, .run = qr};
   static const xrt_solver_routine batched = {
-      .run = batched_qr, .table_count = 2, .is_batched = true, .is_in_cublas = true};
+      .run = batched_qr, .table_count = 2, .is_batched = true, .library = XRT_IN_CUBLAS};
   xrt_solver_problem *p;
   XRT_TRY(xrt_solver_begin(decoder, thunk, call, 1, 2, 0, &p));
   XRT_TRY(xrt_solver_require(decoder, p, &call->results[1], p->type, XRT_MIN(p->m, p->n), 1, "tau"));
@@ -55,8 +55,8 @@ static xrt_status form_q(const xrt_solver_step *step) {
                       step->operands[1], step->work, step->needs->elements, step->unused_info);
 }
 
-xrt_status xrt_decode_form_q_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
-  static const xrt_solver_routine routine = {measure_form_q, form_q};
+xrt_status xrt_decode_form_q_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
+  static const xrt_solver_routine routine = {.measure = measure_form_q, .run = form_q};
   xrt_solver_problem *p;
   XRT_TRY(xrt_solver_begin(decoder, thunk, call, 2, 1, 0, &p));
   if (p->n > p->m) return xrt_malformed(decoder, "its matrices have more columns than rows");
@@ -77,8 +77,8 @@ static xrt_status apply_q(const xrt_solver_step *step) {
                       step->needs->elements, step->unused_info);
 }
 
-xrt_status xrt_decode_apply_q_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
-  static const xrt_solver_routine routine = {measure_apply_q, apply_q};
+xrt_status xrt_decode_apply_q_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
+  static const xrt_solver_routine routine = {.measure = measure_apply_q, .run = apply_q};
   xrt_solver_problem *p;
   XRT_TRY(xrt_solver_begin(decoder, thunk, call, 3, 1, 2, &p));
   bool is_left;

@@ -26,7 +26,7 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
                          XRT_PIVOT_THREADS, &swaps, sizeof swaps);
 }
 
-xrt_status xrt_decode_pivots_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
+xrt_status xrt_decode_pivots_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
   static const xrt_thunk_kind kind = {.name = XRT_CUSTOM_CALL, .load = load, .enqueue = enqueue};
   thunk->kind = &kind;
   XRT_THUNK_DATA(decoder, thunk, pivots_thunk, data);

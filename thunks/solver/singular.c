@@ -6,7 +6,7 @@ static cusolverEigMode_t job_of(const xrt_solver_problem *p) {
   return p->wants_vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
 }
 
-static xrt_status decode_problem(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call,
+static xrt_status decode_problem(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call,
                                  xrt_solver_problem **out_problem) {
   XRT_TRY(xrt_solver_begin(decoder, thunk, call, 1, 5, 0, out_problem));
   xrt_solver_problem *p = *out_problem;
@@ -57,8 +57,8 @@ static xrt_status jacobi(const xrt_solver_step *step) {
                    step->results[4], settings, step->count);
 }
 
-xrt_status xrt_decode_jacobi_svd_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
-  static const xrt_solver_routine routine = {measure_jacobi, jacobi, .iterates = true};
+xrt_status xrt_decode_jacobi_svd_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
+  static const xrt_solver_routine routine = {.measure = measure_jacobi, .run = jacobi, .iterates = true};
   xrt_solver_problem *p;
   XRT_TRY(decode_problem(decoder, thunk, call, &p));
   XRT_TRY(require_vectors(decoder, p));
@@ -89,8 +89,8 @@ static xrt_status qr(const xrt_solver_step *step) {
                       letter_of(p), TYPED_MATRICES(step, p), XRT_SOLVER_WORK(step), step->results[4]);
 }
 
-xrt_status xrt_decode_qr_svd_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
-  static const xrt_solver_routine routine = {measure_qr, qr, .iterates = true};
+xrt_status xrt_decode_qr_svd_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
+  static const xrt_solver_routine routine = {.measure = measure_qr, .run = qr, .iterates = true};
   xrt_solver_problem *p;
   XRT_TRY(decode_problem(decoder, thunk, call, &p));
   /* JAX lays a wide matrix out by rows, which makes it a tall one. */
@@ -123,8 +123,8 @@ static xrt_status polar(const xrt_solver_step *step) {
                       &perturbation);
 }
 
-xrt_status xrt_decode_polar_svd_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
-  static const xrt_solver_routine routine = {measure_polar, polar, .iterates = true};
+xrt_status xrt_decode_polar_svd_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
+  static const xrt_solver_routine routine = {.measure = measure_polar, .run = polar, .iterates = true};
   xrt_solver_problem *p;
   XRT_TRY(decode_problem(decoder, thunk, call, &p));
   if (p->wants_vectors) XRT_TRY(require_vectors(decoder, p));

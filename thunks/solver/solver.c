@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
   const xrt_cusolver *cusolver;
+  const xrt_cusparse *cusparse;
   void *cublas;
   void *host_work;
 } solver_state;
@@ -26,12 +27,14 @@ static bool is_empty(const xrt_solver_problem *problem) {
 static xrt_status measure(xrt_loader *loader, const xrt_solver_problem *problem, xrt_solver_needs *needs) {
   const xrt_solver_routine *routine = problem->routine;
   needs->group = routine->is_batched ? problem->batch : 1;
-  if (routine->is_in_cublas) {
+  if (routine->library == XRT_IN_CUBLAS) {
     needs->device_bytes = XRT_CUBLAS_WORKSPACE_BYTES;
     return xrt_cublas_load(loader, 0);
   }
   xrt_solver_step step = {.problem = problem, .error = loader->error};
-  XRT_TRY(xrt_cusolver_share(loader->scope, &step.cusolver, loader->error));
+  XRT_TRY(routine->library == XRT_IN_CUSPARSE
+              ? xrt_cusparse_share(loader->scope, &step.cusparse, loader->error)
+              : xrt_cusolver_share(loader->scope, &step.cusolver, loader->error));
   if (routine->measure) XRT_TRY(routine->measure(&step, needs));
   if (needs->elements < 0) {
     return xrt_fail(loader->error, XRT_UNSUPPORTED, "its matrices are too large for cuSOLVER");
@@ -60,7 +63,10 @@ static xrt_status prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const 
   const solver_plan *plan = loaded;
   XRT_THUNK_STATE(preparer, out_state, solver_state, state);
   if (is_empty(problem)) return XRT_OK;
-  if (problem->routine->is_in_cublas) {
+  if (problem->routine->library == XRT_IN_CUSPARSE) {
+    return xrt_cusparse_share(preparer->scope, &state->cusparse, preparer->error);
+  }
+  if (problem->routine->library == XRT_IN_CUBLAS) {
     XRT_TRY(xrt_cublas_prepare(preparer, thunk, loaded, &state->cublas));
     const xrt_cublas_functions *functions = ((const xrt_cublas *)state->cublas)->functions;
     if (functions->cublasSgetrfBatched && functions->cublasSgeqrfBatched) return XRT_OK;
@@ -82,7 +88,7 @@ static void *locate(const xrt_run *run, const xrt_solver_problem *problem, const
 
 static xrt_status run_step(xrt_run *run, const solver_plan *plan, xrt_solver_step *step, int64_t first) {
   const xrt_solver_problem *problem = step->problem;
-  const xrt_call *call = problem->call;
+  const xrt_custom_call *call = problem->call;
   step->count = (int)XRT_MIN(plan->needs.group, problem->batch - first);
   for (size_t i = 0; i < call->operand_count; i++) {
     step->operands[i] = locate(run, problem, &call->operands[i], first);
@@ -100,7 +106,7 @@ static xrt_status run_step(xrt_run *run, const solver_plan *plan, xrt_solver_ste
   return problem->routine->run(step);
 }
 
-static xrt_status clear_results(xrt_run *run, const xrt_call *call) {
+static xrt_status clear_results(xrt_run *run, const xrt_custom_call *call) {
   for (size_t i = 0; i < call->result_count; i++) {
     const xrt_operand *result = &call->results[i];
     if (result->shape.size)
@@ -120,39 +126,58 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   xrt_solver_step step = {.problem = problem,
                           .cusolver = state->cusolver,
                           .cublas = state->cublas,
+                          .cusparse = state->cusparse,
                           .error = run->error,
                           .needs = &plan->needs,
                           .work = xrt_pointer(workspace),
                           .host_work = state->host_work,
                           .unused_info = xrt_pointer(workspace + plan->work_size +
                                                      problem->routine->table_count * plan->table_size)};
-  XRT_TRY(step.cublas ? xrt_cublas_begin(run, step.cublas, workspace, plan->work_size)
-                      : XRT_CUSOLVER(step.cusolver, run->error, cusolverDnSetStream, run->stream));
+  XRT_TRY(step.cublas     ? xrt_cublas_begin(run, step.cublas, workspace, plan->work_size)
+          : step.cusparse ? XRT_CUSPARSE(step.cusparse, run->error, cusparseSetStream, run->stream)
+                          : XRT_CUSOLVER(step.cusolver, run->error, cusolverDnSetStream, run->stream));
   for (int64_t first = 0; first < problem->batch; first += plan->needs.group) {
     XRT_TRY(run_step(run, plan, &step, first));
   }
   return XRT_OK;
 }
 
-xrt_status xrt_solver_begin(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call, size_t operands,
-                            size_t results, size_t matrices, xrt_solver_problem **out_problem) {
-  XRT_THUNK_DATA(decoder, thunk, xrt_solver_problem, problem);
-  XRT_TRY(xrt_call_require_counts(decoder, call, operands, results));
-  xrt_type type = call->operands[matrices].shape.type;
-  if (!xrt_cublas_has_routines_for(type)) {
-    return xrt_malformed(decoder, "%s has no routine for %s", call->target, xrt_type_name(type));
-  }
+xrt_status xrt_solver_require_type(xrt_decoder *decoder, const xrt_custom_call *call, xrt_type type) {
+  if (xrt_cublas_has_routines_for(type)) return XRT_OK;
+  return xrt_malformed(decoder, "%s has no routine for %s", call->target, xrt_type_name(type));
+}
+
+xrt_status xrt_solver_read_matrices(xrt_decoder *decoder, const xrt_custom_call *call, size_t operand,
+                                    xrt_solver_problem *problem) {
+  xrt_type type = call->operands[operand].shape.type;
+  XRT_TRY(xrt_solver_require_type(decoder, call, type));
+  bool is_double = type == XRT_TYPE_F64 || type == XRT_TYPE_C128;
   problem->call = call;
-  problem->matrices = &call->operands[matrices];
+  problem->matrices = &call->operands[operand];
   problem->type = type;
-  problem->real_type = type == XRT_TYPE_C64 ? XRT_TYPE_F32 : type == XRT_TYPE_C128 ? XRT_TYPE_F64 : type;
+  problem->real_type = is_double ? XRT_TYPE_F64 : XRT_TYPE_F32;
+  problem->complex_type = is_double ? XRT_TYPE_C128 : XRT_TYPE_C64;
   int dimensions[2];
   XRT_TRY(xrt_call_split_batch(decoder, problem->matrices, 2, &problem->batch, dimensions));
   problem->m = dimensions[0];
   problem->n = dimensions[1];
+  return xrt_solver_require(decoder, problem, problem->matrices, type, problem->m, problem->n, "input");
+}
+
+xrt_status xrt_solver_describe(xrt_decoder *decoder, const xrt_solver_problem *problem) {
+  return xrt_decode_detail(decoder, "%s of %s[%d,%d,%d]", problem->call->target, xrt_type_name(problem->type),
+                           problem->batch, problem->m, problem->n);
+}
+
+xrt_status xrt_solver_begin(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call,
+                            size_t operands, size_t results, size_t matrices,
+                            xrt_solver_problem **out_problem) {
+  XRT_THUNK_DATA(decoder, thunk, xrt_solver_problem, problem);
   *out_problem = problem;
-  XRT_TRY(xrt_solver_require(decoder, problem, problem->matrices, type, problem->m, problem->n, "input"));
-  return xrt_solver_require(decoder, problem, &call->results[0], type, problem->m, problem->n, "output");
+  XRT_TRY(xrt_call_require_counts(decoder, call, operands, results));
+  XRT_TRY(xrt_solver_read_matrices(decoder, call, matrices, problem));
+  return xrt_solver_require(decoder, problem, &call->results[0], problem->type, problem->m, problem->n,
+                            "output");
 }
 
 xrt_status xrt_solver_finish(xrt_decoder *decoder, xrt_thunk *thunk, xrt_solver_problem *problem,
@@ -163,10 +188,12 @@ xrt_status xrt_solver_finish(xrt_decoder *decoder, xrt_thunk *thunk, xrt_solver_
   thunk->traits |= XRT_THUNK_CAPTURED | XRT_THUNK_WORKSPACE;
   problem->routine = routine;
   if (routine->iterates) thunk->host_reason = "calls a cuSOLVER routine that waits until it converges";
-  if (!routine->is_in_cublas) thunk->graph_reason = "calls cuSOLVER, which does not promise to allow capture";
-  XRT_TRY(xrt_decode_detail(decoder, "%s of %s[%d,%d,%d]", problem->call->target,
-                            xrt_type_name(problem->type), problem->batch, problem->m, problem->n));
-  return xrt_decode_needs(decoder, routine->is_in_cublas ? "cuBLAS" : "cuSOLVER");
+  if (routine->library == XRT_IN_CUSOLVER)
+    thunk->graph_reason = "calls cuSOLVER, which does not promise to allow capture";
+  XRT_TRY(xrt_solver_describe(decoder, problem));
+  static const char *const names[] = {
+      [XRT_IN_CUSOLVER] = "cuSOLVER", [XRT_IN_CUBLAS] = "cuBLAS", [XRT_IN_CUSPARSE] = "cuSPARSE"};
+  return xrt_decode_needs(decoder, names[routine->library]);
 }
 
 xrt_status xrt_solver_require(xrt_decoder *decoder, const xrt_solver_problem *problem,

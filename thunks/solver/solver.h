@@ -5,16 +5,17 @@
 #include "thunks/blas/cublas.h"
 #include "thunks/custom_call/attributes.h"
 #include "thunks/solver/cusolver.h"
+#include "thunks/solver/cusparse.h"
 
-enum { XRT_SOLVER_MOST_OPERANDS = 3, XRT_SOLVER_MOST_RESULTS = 5, XRT_LARGEST_BATCHED_JACOBI = 32 };
+enum { XRT_SOLVER_MOST_OPERANDS = 4, XRT_SOLVER_MOST_RESULTS = 5, XRT_LARGEST_BATCHED_JACOBI = 32 };
 
 typedef struct xrt_solver_routine xrt_solver_routine;
 
 typedef struct {
-  const xrt_call *call;
+  const xrt_custom_call *call;
   const xrt_solver_routine *routine;
   const xrt_operand *matrices;
-  xrt_type type, real_type;
+  xrt_type type, real_type, complex_type;
   int batch, m, n;
 
   /* For the routines that have them. */
@@ -36,6 +37,7 @@ typedef struct {
   const xrt_solver_problem *problem;
   const xrt_cusolver *cusolver;
   const xrt_cublas *cublas;
+  const xrt_cusparse *cusparse;
   xrt_error *error;
 
   /* The rest is for `run` alone. */
@@ -52,15 +54,22 @@ struct xrt_solver_routine {
   xrt_status (*run)(const xrt_solver_step *step);
   size_t table_count;
   bool is_batched;
-  bool is_in_cublas;
+  enum { XRT_IN_CUSOLVER, XRT_IN_CUBLAS, XRT_IN_CUSPARSE } library;
   bool iterates; /* It waits for the device to see whether it has converged. */
 };
 
 /* Checks the counts, and that the first result is like the operand with the matrices. */
-xrt_status xrt_solver_begin(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call, size_t operands,
-                            size_t results, size_t matrices, xrt_solver_problem **out_problem);
+xrt_status xrt_solver_begin(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call,
+                            size_t operands, size_t results, size_t matrices,
+                            xrt_solver_problem **out_problem);
 xrt_status xrt_solver_finish(xrt_decoder *decoder, xrt_thunk *thunk, xrt_solver_problem *problem,
                              const xrt_solver_routine *routine);
+
+/* Parts of those two, for targets that do not run through a routine. */
+xrt_status xrt_solver_require_type(xrt_decoder *decoder, const xrt_custom_call *call, xrt_type type);
+xrt_status xrt_solver_read_matrices(xrt_decoder *decoder, const xrt_custom_call *call, size_t operand,
+                                    xrt_solver_problem *problem);
+xrt_status xrt_solver_describe(xrt_decoder *decoder, const xrt_solver_problem *problem);
 
 /* Fails unless the buffer has rows * columns elements for each matrix. */
 xrt_status xrt_solver_require(xrt_decoder *decoder, const xrt_solver_problem *problem,

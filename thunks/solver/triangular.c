@@ -18,8 +18,8 @@ static xrt_status batched_cholesky(const xrt_solver_step *step) {
                    step->count);
 }
 
-xrt_status xrt_decode_cholesky_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
-  static const xrt_solver_routine single = {measure_cholesky, cholesky};
+xrt_status xrt_decode_cholesky_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
+  static const xrt_solver_routine single = {.measure = measure_cholesky, .run = cholesky};
   static const xrt_solver_routine batched = {.run = batched_cholesky, .table_count = 1, .is_batched = true};
   xrt_solver_problem *p;
   XRT_TRY(xrt_solver_begin(decoder, thunk, call, 1, 2, 0, &p));
@@ -47,10 +47,10 @@ static xrt_status batched_lu(const xrt_solver_step *step) {
                         step->results[1], step->results[2], step->count);
 }
 
-xrt_status xrt_decode_lu_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_call *call) {
-  static const xrt_solver_routine single = {measure_lu, lu};
+xrt_status xrt_decode_lu_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
+  static const xrt_solver_routine single = {.measure = measure_lu, .run = lu};
   static const xrt_solver_routine batched = {
-      .run = batched_lu, .table_count = 1, .is_batched = true, .is_in_cublas = true};
+      .run = batched_lu, .table_count = 1, .is_batched = true, .library = XRT_IN_CUBLAS};
   xrt_solver_problem *p;
   XRT_TRY(xrt_solver_begin(decoder, thunk, call, 1, 3, 0, &p));
   XRT_TRY(

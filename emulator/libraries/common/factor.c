@@ -136,6 +136,68 @@ int factor_eigen(const factor_operands *operands, double complex *a) {
   return info;
 }
 
+/* Complex arithmetic would not keep the eigenvalues of a real matrix in exact conjugate pairs. */
+static int real_general_eigen(const factor_operands *operands, double complex *eigenvalues) {
+  int n = (int)operands->a.rows;
+  double *a = values_allocate(2 * (size_t)n * (n + 1));
+  if (!a) return NO_MEMORY;
+  double *vectors = a + (size_t)n * n, *real = vectors + (size_t)n * n, *imaginary = real + n;
+  matrix_load(&operands->a, a);
+  int info = LAPACKE_dgeev(LAPACK_COL_MAJOR, 'N', operands->wants_vectors ? 'V' : 'N', n, a, leading(n), real,
+                           imaginary, NULL, 1, vectors, leading(n));
+  for (int i = 0; i < n; i++) eigenvalues[i] = __builtin_complex(real[i], imaginary[i]);
+  matrix_store(&operands->v, vectors);
+  free(a);
+  return info;
+}
+
+int factor_general_eigen(const factor_operands *operands, double complex *a) {
+  int64_t n = operands->a.rows;
+  for (int64_t i = 0; i < n * n; i++)
+    if (!is_finite(a[i])) return give_up(operands);
+  bool is_complex = element_is_complex(operands->a.type);
+  double complex *eigenvalues = complex_allocate(is_complex ? n * (n + 1) : n);
+  if (!eigenvalues) return NO_MEMORY;
+  int info = is_complex ? LAPACKE_zgeev(LAPACK_COL_MAJOR, 'N', operands->wants_vectors ? 'V' : 'N', (int)n, a,
+                                        leading(n), eigenvalues, NULL, 1, eigenvalues + n, leading(n))
+                        : real_general_eigen(operands, eigenvalues);
+  if (is_complex) matrix_store_complex(&operands->v, eigenvalues + n, n);
+  matrix_store_complex(&operands->values, eigenvalues, n);
+  fill_with_nan(&operands->a);
+  free(eigenvalues);
+  return info;
+}
+
+int factor_tridiagonal(const factor_operands *operands, double complex *a) {
+  int n = (int)operands->a.rows, work_count = leading(n) * REFLECTOR_BLOCK;
+  double complex *tau = complex_allocate(2 * (size_t)n + work_count);
+  if (!tau) return NO_MEMORY;
+  double *diagonals = (double *)(tau + n);
+  int info = LAPACKE_zhetrd_work(LAPACK_COL_MAJOR, operands->lower ? 'L' : 'U', n, a, leading(n), diagonals,
+                                 diagonals + n, tau, tau + 2 * (size_t)n, work_count);
+  matrix_store_complex(&operands->a, a, n);
+  matrix_store_complex(&operands->values, tau, n);
+  matrix_store(&operands->u, diagonals);
+  matrix_store(&operands->v, diagonals + n);
+  free(tau);
+  return info;
+}
+
+int factor_solve_tridiagonal(const factor_operands *operands, double complex *a) {
+  int m = (int)operands->a.rows, info = NO_MEMORY;
+  double complex *lower = matrix_load_complex(&operands->u), *middle = matrix_load_complex(&operands->values);
+  double complex *upper = matrix_load_complex(&operands->v);
+  if (lower && middle && upper) {
+    info = LAPACKE_zgtsv_work(LAPACK_COL_MAJOR, m, (int)operands->a.columns, lower + 1, middle, upper, a, m);
+    matrix_store_complex(&operands->a, a, m);
+    if (info) fill_with_nan(&operands->a);
+  }
+  free(lower);
+  free(middle);
+  free(upper);
+  return info;
+}
+
 static void store_right_vectors(const factor_operands *operands, double complex *adjoint, int64_t rows) {
   if (operands->v_is_adjoint) {
     matrix_store_complex(&operands->v, adjoint, rows);

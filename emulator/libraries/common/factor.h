@@ -25,6 +25,13 @@ typedef struct {
 typedef int factor_method(const factor_operands *operands, double _Complex *a);
 
 factor_method factor_cholesky, factor_lu, factor_qr, factor_form_q, factor_apply_q, factor_eigen, factor_svd;
+/* The right vectors go to `v`. A real matrix gets those of a conjugate pair as a real and an imaginary
+ * column. */
+factor_method factor_general_eigen;
+/* `u` gets the diagonal, and `v` the one beside it. */
+factor_method factor_tridiagonal;
+/* `u`, `values` and `v` are the diagonals from the lowest, and `a` the right-hand sides. */
+factor_method factor_solve_tridiagonal;
 
 typedef struct {
   factor_method *method;

@@ -7,6 +7,7 @@ from typing import Any
 from unittest import mock
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
@@ -62,6 +63,51 @@ def _convolve(original: Any, ctx: Any, image: Any, kernel: Any, **settings: Any)
     return [convert(convert(hlo.round_nearest_even(sums), np.int64), result.dtype)]
 
 
+def _update_cholesky(factor: Any, vector: Any) -> Any:
+    """One Givens rotation for each row. JAX's portable lowering unrolls them, which does not scale."""
+
+    def rotate(rest: Any, numbered_row: Any) -> Any:
+        index, row = numbered_row
+        length = jnp.hypot(row[index], rest[index])
+        cosine = jnp.where(rest[index] == 0, 1, row[index] / length)
+        sine = jnp.where(rest[index] == 0, 0, rest[index] / length)
+        return cosine * rest - sine * row, cosine * row + sine * rest
+
+    return jax.lax.scan(rotate, vector, (jnp.arange(len(vector)), factor))[1]
+
+
+def _solve_perturbed(lower: Any, diagonal: Any, upper: Any, sides: Any) -> Any:
+    """Elimination with row pivoting that moves tiny pivots away from zero, as inverse iteration needs."""
+
+    def eliminate(held: Any, below: Any) -> Any:
+        # A row is its three entries from the pivot's column on, and then its right-hand sides.
+        swaps = abs(below[0]) * abs(held[:3]).sum() > abs(held[0]) * abs(below[:3]).sum()
+        swaps |= (held[0] == 0) & (below[0] != 0)
+        pivot, other = jnp.where(swaps, below, held), jnp.where(swaps, held, below)
+        other -= jnp.where(other[0] == 0, 0, other[0] / pivot[0]) * pivot
+        return other.at[:3].set(jnp.append(other[1:3], 0)), pivot
+
+    def substitute_back(later: Any, row: Any) -> Any:
+        rest = row[3:] - row[1] * later[0] - row[2] * later[1]
+        overflows = abs(row[0]) <= jnp.maximum(abs(rest).max(), 1) * limits.tiny
+        solution = rest / jnp.where(overflows, row[0] + jnp.copysign(shift, row[0].real), row[0])
+        return (solution, later[0]), solution
+
+    limits = jnp.finfo(diagonal.dtype)
+    rows = jnp.column_stack([lower, diagonal, upper.at[-1].set(0), sides])
+    last, rows = jax.lax.scan(eliminate, rows[0].at[:3].set(jnp.append(rows[0, 1:3], 0)), rows[1:])
+    rows = jnp.vstack([rows, last])
+    shift = jnp.maximum(limits.eps * abs(rows[:, :3]).max(), limits.tiny)
+    return jax.lax.scan(substitute_back, (jnp.zeros_like(sides[0]),) * 2, rows, reverse=True)[1]
+
+
+def _solve_tridiagonal(original: Any, ctx: Any, *operands: Any, **settings: Any) -> Any:
+    if not settings.get("perturb_singular"):
+        return original(ctx, *operands, **settings)
+    batched = jnp.vectorize(_solve_perturbed, signature="(m),(m),(m),(m,n)->(m,n)")
+    return mlir.lower_fun(batched, multiple_results=False)(ctx, *operands)
+
+
 def _lstm(x: Any, h: Any, c: Any, weights: Any, lengths: Any, *, cudnn_allow_tf32: bool, **sizes: Any) -> Any:
     dropout = sizes.pop("dropout")
     if dropout:
@@ -83,10 +129,14 @@ def substitute(changes: contextlib.ExitStack) -> None:
     rules = changes.enter_context(mock.patch.dict(mlir._platform_specific_lowerings["cuda"]))
     for primitive in _PORTABLE:
         rules.pop(primitive, None)
-    convolution = rules[jax.lax.conv_general_dilated_p]
-    rules[jax.lax.conv_general_dilated_p] = dataclasses.replace(
-        convolution, rule=functools.partial(_convolve, convolution.rule)
-    )
+    for primitive, wrapper in (
+        (jax.lax.conv_general_dilated_p, _convolve),
+        (linalg.tridiagonal_solve_p, _solve_tridiagonal),
+    ):
+        entry = rules[primitive]
+        rules[primitive] = dataclasses.replace(entry, rule=functools.partial(wrapper, entry.rule))
+    update = mlir.lower_fun(_update_cholesky, multiple_results=False)
+    mlir.register_lowering(linalg.cholesky_update_p, update, platform="cuda")
     if rnn.gpu_rnn:
         # Tracing would ask cuDNN, on a GPU, how much it keeps for the backward pass.
         sizes = mock.patch.object(rnn.gpu_rnn, "compute_rnn_workspace_reserve_space_sizes", lambda *_: (0, 1))
