@@ -33,25 +33,30 @@ static xrt_status read_option(void *library, char *option, xrt_target *target, x
                   "\"%s\" is not instantiate=SYMBOL, prepare=SYMBOL, initialize=SYMBOL or capturable", name);
 }
 
-static bool names_callback(const char *name, int64_t *out_index) {
-  static const char prefix[] = "callback.";
-  *out_index = XRT_EVERY_CALLBACK;
-  if (strcmp(name, "callback") == 0) return true;
-  if (strncmp(name, prefix, sizeof prefix - 1) != 0) return false;
-  const char *digits = name + sizeof prefix - 1;
+/* `which` is a function's name or a callback's number. */
+static xrt_status add_callback(xrt_registry *registry, const char *which, xrt_callback *callback,
+                               xrt_error *error) {
+  if (!which[0] || which[strspn(which, "0123456789")]) {
+    return xrt_registry_add_function(registry, which, callback, NULL, error);
+  }
   errno = 0;
-  *out_index = strtoll(digits, NULL, 10);
-  return digits[0] && !digits[strspn(digits, "0123456789")] && !errno;
+  int64_t index = strtoll(which, NULL, 10);
+  if (errno) return xrt_fail(error, XRT_INVALID_ARGUMENT, "%.40s is not the index of a callback", which);
+  return xrt_registry_add_callback(registry, index, callback, NULL, error);
 }
 
 static xrt_status add_symbols(xrt_registry *registry, void *library, char *words, xrt_error *error) {
   const char *name = strsep(&words, "=");
   xrt_target target = {.struct_size = sizeof target};
   XRT_TRY(find_function(library, strsep(&words, ","), &target.execute, error));
-  int64_t index;
-  if (names_callback(name, &index)) {
+  static const char prefix[] = "callback.";
+  bool is_every_callback = strcmp(name, "callback") == 0;
+  if (is_every_callback || strncmp(name, prefix, sizeof prefix - 1) == 0) {
+    xrt_callback *callback = (xrt_callback *)target.execute;
     if (words) return xrt_fail(error, XRT_INVALID_ARGUMENT, "a callback takes no options");
-    return xrt_registry_add_callback(registry, index, (xrt_callback *)target.execute, NULL, error);
+    if (is_every_callback)
+      return xrt_registry_add_callback(registry, XRT_EVERY_CALLBACK, callback, NULL, error);
+    return add_callback(registry, name + sizeof prefix - 1, callback, error);
   }
   while (words) XRT_TRY(read_option(library, strsep(&words, ","), &target, error));
   return xrt_registry_add_target(registry, name, &target, error);

@@ -13,7 +13,14 @@ struct xrt_registry {
   size_t handler_count;
   xrt_state_type *types;
   size_t type_count;
+  /* A derived registry has only these. */
+  const xrt_registry *base;
+  const json_t *variant;
 };
+
+static const xrt_registry *underlying(const xrt_registry *registry) {
+  return registry && registry->variant ? registry->base : registry;
+}
 
 xrt_status xrt_registry_create(xrt_registry **out_registry, xrt_error *error) {
   XRT_ENSURE_ERROR(error);
@@ -40,11 +47,35 @@ xrt_status xrt_registry_put(xrt_registry *registry, xrt_handler_kind kind, xrt_b
   return XRT_OK;
 }
 
-xrt_handler xrt_registry_find(const xrt_registry *registry, xrt_handler_kind kind, xrt_bytes name) {
+xrt_status xrt_registry_derive(const xrt_registry *base, const json_t *variant, xrt_registry **out_registry,
+                               xrt_error *error) {
+  *out_registry = NULL;
+  if (!json_object_get(variant, "callbacks") && !json_object_get(variant, "mosaic")) return XRT_OK;
+  XRT_TRY(xrt_registry_create(out_registry, error));
+  (*out_registry)->base = base;
+  (*out_registry)->variant = variant;
+  return XRT_OK;
+}
+
+const json_t *xrt_registry_variant_value(const xrt_registry *registry, const char *key) {
+  return registry ? json_object_get(registry->variant, key) : NULL;
+}
+
+bool xrt_registry_find_exactly(const xrt_registry *registry, xrt_handler_kind kind, xrt_bytes name,
+                               xrt_handler *out_handler) {
+  registry = underlying(registry);
   size_t position;
-  bool is_found = registry && (xrt_map_find(&registry->names[kind], name, &position) ||
-                               xrt_map_find(&registry->names[kind], xrt_bytes_of(""), &position));
-  return is_found ? registry->handlers[position] : (xrt_handler){0};
+  bool is_found = registry && xrt_map_find(&registry->names[kind], name, &position);
+  *out_handler = is_found ? registry->handlers[position] : (xrt_handler){0};
+  return is_found;
+}
+
+xrt_handler xrt_registry_find(const xrt_registry *registry, xrt_handler_kind kind, xrt_bytes name) {
+  xrt_handler handler;
+  if (!xrt_registry_find_exactly(registry, kind, name, &handler)) {
+    (void)xrt_registry_find_exactly(registry, kind, xrt_bytes_of(""), &handler);
+  }
+  return handler;
 }
 
 xrt_status xrt_registry_add_target(xrt_registry *registry, const char *name, const xrt_target *target,
@@ -81,8 +112,23 @@ xrt_status xrt_registry_add_callback(xrt_registry *registry, int64_t index, xrt_
   return xrt_registry_put(registry, XRT_HANDLER_CALLBACK, name, handler, error);
 }
 
-xrt_handler xrt_registry_find_callback(const xrt_registry *registry, uint64_t index) {
-  return xrt_registry_find(registry, XRT_HANDLER_CALLBACK, XRT_KEY(index));
+xrt_status xrt_registry_add_function(xrt_registry *registry, const char *name, xrt_callback *callback,
+                                     void *user, xrt_error *error) {
+  XRT_ENSURE_ERROR(error);
+  XRT_REQUIRE(registry, error);
+  XRT_REQUIRE(name, error);
+  XRT_REQUIRE(callback, error);
+  if (!name[0]) return xrt_fail(error, XRT_INVALID_ARGUMENT, "a function needs a name");
+  xrt_handler handler = {(xrt_function)callback, user};
+  return xrt_registry_put(registry, XRT_HANDLER_FUNCTION, xrt_bytes_of(name), handler, error);
+}
+
+xrt_status xrt_registry_set_inspector(xrt_registry *registry, xrt_inspector *inspector, void *user,
+                                      xrt_error *error) {
+  XRT_ENSURE_ERROR(error);
+  XRT_REQUIRE(registry, error);
+  xrt_handler handler = {(xrt_function)inspector, user};
+  return xrt_registry_put(registry, XRT_HANDLER_INSPECTOR, xrt_bytes_of(""), handler, error);
 }
 
 xrt_status xrt_registry_add_computation(xrt_registry *registry, const char *name, xrt_callback *callback,
@@ -132,6 +178,7 @@ xrt_status xrt_registry_add_type(xrt_registry *registry, void *type_id, const vo
 }
 
 const xrt_state_type *xrt_registry_types(const xrt_registry *registry, size_t *out_count) {
+  registry = underlying(registry);
   *out_count = registry ? registry->type_count : 0;
   return registry ? registry->types : NULL;
 }

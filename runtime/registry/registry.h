@@ -1,6 +1,7 @@
 /* The application's handlers, by kind and name. */
 #pragma once
 
+#include <jansson.h>
 #include <xrt.h>
 
 #include "runtime/base/arena.h"
@@ -8,7 +9,9 @@
 typedef enum {
   XRT_HANDLER_TARGET,
   XRT_HANDLER_CALLBACK,
+  XRT_HANDLER_FUNCTION,
   XRT_HANDLER_PRINTER,
+  XRT_HANDLER_INSPECTOR,
   XRT_HANDLER_HOST_COMPUTATION,
   XRT_HANDLER_KIND_COUNT
 } xrt_handler_kind;
@@ -24,9 +27,18 @@ xrt_status xrt_registry_put(xrt_registry *registry, xrt_handler_kind kind, xrt_b
 
 /* The registry may be NULL. The function is NULL if there is no entry. */
 xrt_handler xrt_registry_find(const xrt_registry *registry, xrt_handler_kind kind, xrt_bytes name);
-xrt_handler xrt_registry_find_callback(const xrt_registry *registry, uint64_t index);
+/* Finds only an entry of this very name, whose function may be NULL. */
+bool xrt_registry_find_exactly(const xrt_registry *registry, xrt_handler_kind kind, xrt_bytes name,
+                               xrt_handler *out_handler);
 /* NULL if there is none. It lives as long as the registry. */
 const xrt_target *xrt_registry_find_target(const xrt_registry *registry, xrt_bytes name);
+
+/* A registry with the handlers of `base`, which may be NULL, and with what a variant's entry in model.json
+ * says about its custom calls. It borrows both. The result is NULL if the variant says nothing. */
+xrt_status xrt_registry_derive(const xrt_registry *base, const json_t *variant, xrt_registry **out_registry,
+                               xrt_error *error);
+/* That variant's value for a key, such as "callbacks"; NULL if there is none. */
+const json_t *xrt_registry_variant_value(const xrt_registry *registry, const char *key);
 
 /* A state type of the typed FFI. */
 typedef struct {

@@ -186,7 +186,7 @@ def test_all_that_is_missing_is_reported_with_its_remedy(xrt):
     program.add(call("my_op", [], [y]), call("mosaic_gpu_v2", [], [y]))
     program.add(call("xla_ffi_python_gpu_callback", [], [y], index=np.uint64(3)))
     refusal = program.refusal(xrt)
-    for part in ["my_op: register its handler, with --ffi", "Pallas's Triton backend", "callback.3=SYMBOL"]:
+    for part in ["my_op: register its handler, with --ffi", "recorded by xrt.export", "callback.3=SYMBOL"]:
         assert part in refusal
 
 

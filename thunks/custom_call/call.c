@@ -1,32 +1,47 @@
 #include "thunks/custom_call/call.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 
-static xrt_status decode_buffer(xrt_decoder *decoder, xrt_bytes bytes, xrt_access access,
-                                xrt_operand *buffer) {
-  if (bytes.data) XRT_TRY(xrt_decode_shaped(decoder, bytes, access, &buffer->slice, &buffer->shape));
-  if (buffer->shape.is_tuple) return xrt_malformed(decoder, "one of its buffers is a tuple");
-  if (!bytes.data || buffer->shape.type == XRT_TYPE_TOKEN) {
-    *buffer = (xrt_operand){.shape.type = XRT_TYPE_TOKEN};
-  }
-  return XRT_OK;
-}
+#include "runtime/registry/registry.h"
 
 xrt_status xrt_call_decode_buffers(xrt_decoder *decoder, xrt_pb_list operands, xrt_pb_list results,
                                    xrt_custom_call *call) {
-  xrt_operand *buffers = XRT_NEW(decoder->arena, xrt_operand, operands.count + results.count);
-  if (!buffers) return xrt_fail_memory(decoder->error);
-  call->operands = buffers;
+  XRT_TRY(xrt_decode_operands(decoder, operands, results, &call->operands));
   call->operand_count = operands.count;
-  call->results = buffers + operands.count;
   call->result_count = results.count;
-  for (size_t i = 0; i < operands.count; i++) {
-    XRT_TRY(decode_buffer(decoder, operands.items[i], XRT_READ, buffers++));
-  }
-  for (size_t i = 0; i < results.count; i++) {
-    XRT_TRY(decode_buffer(decoder, results.items[i], XRT_WRITE, buffers++));
-  }
+  call->results = call->operands + operands.count;
   return XRT_OK;
+}
+
+static xrt_status enqueue_unhandled(xrt_run *run, const xrt_thunk *thunk) {
+  const xrt_custom_call *call = thunk->data;
+  return xrt_fail(run->error, XRT_UNSUPPORTED, "the custom call %.120s has no handler", call->target);
+}
+
+xrt_status xrt_call_lacks_handler(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call,
+                                  const char *format, ...) {
+  static const xrt_thunk_kind kind = {.name = XRT_CUSTOM_CALL, .enqueue = enqueue_unhandled};
+  xrt_handler inspector = xrt_registry_find(decoder->registry, XRT_HANDLER_INSPECTOR, xrt_bytes_of(""));
+  xrt_custom_call_info info = {.target = call->target,
+                               .state = call->state.data,
+                               .state_size = call->state.size,
+                               .operand_count = call->operand_count,
+                               .result_count = call->result_count};
+  if (inspector.function && ((xrt_inspector *)inspector.function)(inspector.user, &info)) {
+    thunk->kind = &kind;
+    thunk->data = call;
+    thunk->traits |= XRT_THUNK_ORDERED;
+    thunk->graph_reason = "has no handler";
+    return XRT_OK;
+  }
+  char text[512];
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  return xrt_decode_missing(decoder, "%s", text);
 }
 
 xrt_status xrt_call_require_counts(xrt_decoder *decoder, const xrt_custom_call *call, size_t operands,

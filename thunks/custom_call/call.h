@@ -6,17 +6,13 @@
 #include "runtime/thunk/decoder.h"
 #include "runtime/thunk/run.h"
 #include "thunks/custom_call/abi.h"
-
-/* A token has the type XRT_TYPE_TOKEN and no slice. */
-typedef struct {
-  xrt_slice slice;
-  xrt_shape shape;
-} xrt_operand;
+#include "thunks/support/staging/operands.h"
 
 typedef struct {
   const char *target;
   int api_version;
   xrt_bytes opaque;
+  xrt_bytes state; /* What the compiler stored for the handler. */
   xrt_ffi_attributes attributes;
   size_t operand_count, result_count;
   const xrt_operand *operands;
@@ -36,6 +32,7 @@ typedef xrt_status xrt_target_decoder(xrt_decoder *decoder, xrt_thunk *thunk, co
 #include "thunks/custom_call/targets.def"
 #undef TARGET
 #undef ALIAS
+xrt_target_decoder xrt_decode_mosaic_call;
 
 /* The name of every kind that a target gives its thunk. */
 #define XRT_CUSTOM_CALL "custom_call"
@@ -43,6 +40,10 @@ typedef xrt_status xrt_target_decoder(xrt_decoder *decoder, xrt_thunk *thunk, co
 /* Decodes lists of ShapedSliceProtos into a call's operands and results, and declares their uses. */
 xrt_status xrt_call_decode_buffers(xrt_decoder *decoder, xrt_pb_list operands, xrt_pb_list results,
                                    xrt_custom_call *call);
+
+/* For a call that nothing can run. Unless the registry's inspector accepts it, notes what is missing. */
+xrt_status xrt_call_lacks_handler(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call,
+                                  const char *format, ...) XRT_PRINTF(4);
 
 xrt_status xrt_call_require_counts(xrt_decoder *decoder, const xrt_custom_call *call, size_t operands,
                                    size_t results);

@@ -10,18 +10,15 @@ static const struct {
 #define TARGET(name, decode) {name, xrt_decode_##decode},
 #define ALIAS TARGET
 #include "thunks/custom_call/targets.def"
+    {"mosaic_gpu_v2", xrt_decode_mosaic_call},
 };
 
-/* By the start of a target's name. */
-static const struct {
-  const char *prefix, *remedy;
-} remedies[] = {
-    {"mosaic_gpu",
-     "Mosaic GPU kernels need a compiler at run time, so use Pallas's Triton backend, whose kernels XLA "
-     "compiles"},
-    {"triton_kernel_call", "register jax-triton's handler, or write the kernel with Pallas"},
-    {"", "register its handler, with --ffi LIBRARY:TARGET=SYMBOL or xrt_registry_add_target"},
-};
+static const char *remedy_for(const char *target) {
+  static const char triton[] = "triton_kernel_call";
+  return strncmp(target, triton, strlen(triton)) == 0
+             ? "register jax-triton's handler, or write the kernel with Pallas"
+             : "register its handler, with --ffi LIBRARY:TARGET=SYMBOL or xrt_registry_add_target";
+}
 
 /* Replaces each NullableShapedSliceProto by what it holds. */
 static xrt_status unwrap(xrt_decoder *decoder, xrt_pb_list list) {
@@ -42,6 +39,7 @@ static xrt_status decode_call(xrt_decoder *decoder, const xla_CustomCallThunkPro
   XRT_TRY(unwrap(decoder, proto->operands));
   XRT_TRY(unwrap(decoder, proto->results));
   XRT_TRY(xrt_call_decode_buffers(decoder, proto->operands, proto->results, call));
+  call->state = proto->execution_state.state;
   return xrt_attributes_decode(decoder, proto->attributes, &call->attributes);
 }
 
@@ -51,7 +49,7 @@ static xrt_status decode_registered(xrt_decoder *decoder, xrt_thunk *thunk, cons
   bool is_legacy = call->api_version >= xla_CustomCallApiVersion_API_VERSION_ORIGINAL &&
                    call->api_version <= xla_CustomCallApiVersion_API_VERSION_STATUS_RETURNING_UNIFIED;
   /* The file does not say whether a call has side effects. Handlers also share their scratch memory. */
-  thunk->traits |= XRT_THUNK_CAPTURED | XRT_THUNK_ORDERED;
+  thunk->traits |= XRT_THUNK_CAPTURED | XRT_THUNK_ORDERED | XRT_THUNK_PARTIAL;
   thunk->body_reason = "calls a handler, which may enqueue work that a conditional node cannot hold";
   if (is_typed && target->convention != XRT_CONVENTION_LEGACY) {
     return xrt_decode_typed_call(decoder, thunk, call, target);
@@ -77,9 +75,8 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
   for (size_t i = 0; i < XRT_COUNT(built_in); i++) {
     if (xrt_bytes_are(proto.target_name, built_in[i].name)) return built_in[i].decode(decoder, thunk, call);
   }
-  size_t i = 0;
-  while (strncmp(call->target, remedies[i].prefix, strlen(remedies[i].prefix)) != 0) i++;
-  return xrt_decode_missing(decoder, "the custom call %.120s: %s", call->target, remedies[i].remedy);
+  return xrt_call_lacks_handler(decoder, thunk, call, "the custom call %.120s: %s", call->target,
+                                remedy_for(call->target));
 }
 
 /* Every target that does something replaces this kind. */

@@ -3,7 +3,7 @@
 #include "proto/host.pb.h"
 #include "runtime/base/map.h"
 #include "thunks/support/hlo/module.h"
-#include "thunks/support/staging.h"
+#include "thunks/support/staging/staging.h"
 
 typedef struct {
   const xrt_thunk *start;
@@ -60,7 +60,7 @@ static xrt_status find_computation(xrt_decoder *decoder, uint64_t id, const comp
 static xrt_status decode_start(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk) {
   xla_HostExecuteStartThunkProto proto = {0};
   xla_HloModuleProto module = {0};
-  xrt_custom_call call = {0};
+  const xrt_operand *operands;
   XRT_TRY(XRT_DECODE(decoder, bytes, xla_HostExecuteStartThunkProto, &proto));
   XRT_THUNK_DATA(decoder, thunk, computation, c);
   c->start = thunk;
@@ -69,8 +69,8 @@ static xrt_status decode_start(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk 
   if (*place) return xrt_malformed(decoder, "another host computation has its id");
   *place = c;
   thunk->graph_reason = "starts a computation on the host";
-  XRT_TRY(xrt_call_decode_buffers(decoder, proto.args, proto.results, &call));
-  XRT_TRY(xrt_staging_plan(decoder, &call, &c->staging));
+  XRT_TRY(xrt_decode_operands(decoder, proto.args, proto.results, &operands));
+  XRT_TRY(xrt_staging_plan(decoder, operands, proto.args.count, proto.results.count, &c->staging));
   XRT_TRY(XRT_PB_DECODE(decoder->arena, proto.executable_proto.hlo_module, xla_HloModuleProto, &module,
                         decoder->error));
   c->handler = xrt_registry_find(decoder->registry, XRT_HANDLER_HOST_COMPUTATION, module.name);
@@ -140,7 +140,7 @@ static xrt_status enqueue_done(xrt_run *run, const xrt_thunk *thunk) {
   XRT_TRY(xrt_run_synchronize_event(run, state->fetched));
   xrt_staging_unpack(&c->staging, &state->arrays);
   if (c->handler.function) {
-    XRT_TRY(xrt_staging_call(run, &c->staging, &state->arrays, c->handler, c->start->index));
+    XRT_TRY(xrt_staging_call(run, &c->staging, &state->arrays, c->handler, c->start->index, NULL));
   } else {
     evaluate(c, state);
   }
@@ -148,6 +148,6 @@ static xrt_status enqueue_done(xrt_run *run, const xrt_thunk *thunk) {
 }
 
 const xrt_thunk_kind xrt_host_execute_start_thunk = {
-    "host_execute_start", 0, decode_start, NULL, prepare_start, enqueue_start};
-const xrt_thunk_kind xrt_host_execute_done_thunk = {"host_execute_done", 0, decode_done,
-                                                    .enqueue = enqueue_done};
+    .name = "host_execute_start", .decode = decode_start, .prepare = prepare_start, .enqueue = enqueue_start};
+const xrt_thunk_kind xrt_host_execute_done_thunk = {
+    .name = "host_execute_done", .decode = decode_done, .enqueue = enqueue_done};

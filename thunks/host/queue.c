@@ -6,7 +6,7 @@
 
 #include "runtime/base/options.h"
 
-enum { FULL_BYTES = 256 << 20, SECOND = 1000000000 };
+enum { FULL_BYTES = 256 << 20 };
 
 struct xrt_queue {
   int64_t channel;
@@ -51,11 +51,7 @@ xrt_status xrt_queue_open(xrt_preparer *preparer, int64_t channel, bool is_inbou
   xrt_queue **head = list, *queue = XRT_NEW(&scope->arena, xrt_queue, 1);
   if (!queue) return xrt_fail_memory(preparer->error);
   *queue = (xrt_queue){channel, is_inbound, "", *head, PTHREAD_MUTEX_INITIALIZER, .end = &queue->first};
-  pthread_condattr_t attributes;
-  pthread_condattr_init(&attributes);
-  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-  pthread_cond_init(&queue->changed, &attributes);
-  pthread_condattr_destroy(&attributes);
+  pthread_cond_init(&queue->changed, NULL);
   if (channel == XRT_CHANNEL_FEED) {
     (void)snprintf(queue->name, sizeof queue->name, "the %s", is_inbound ? "infeed" : "outfeed");
   } else {
@@ -72,14 +68,9 @@ xrt_status xrt_item_create(size_t size, xrt_item **out_item, xrt_error *error) {
   return XRT_OK;
 }
 
-static bool await_change(xrt_queue *queue, xrt_deadline deadline) {
-  struct timespec until = {deadline.nanoseconds / SECOND, deadline.nanoseconds % SECOND};
-  return pthread_cond_timedwait(&queue->changed, &queue->lock, &until) == 0;
-}
-
 xrt_status xrt_queue_put(xrt_queue *queue, xrt_item *item, xrt_deadline deadline, xrt_error *error) {
   pthread_mutex_lock(&queue->lock);
-  while (queue->bytes >= FULL_BYTES && await_change(queue, deadline)) continue;
+  while (queue->bytes >= FULL_BYTES && xrt_condition_wait(&queue->changed, &queue->lock, deadline)) continue;
   bool has_room = queue->bytes < FULL_BYTES;
   if (has_room) {
     *queue->end = item;
@@ -98,7 +89,7 @@ xrt_status xrt_queue_put(xrt_queue *queue, xrt_item *item, xrt_deadline deadline
 xrt_status xrt_queue_take(xrt_queue *queue, size_t capacity, xrt_deadline deadline, xrt_item **out_item,
                           size_t *out_size, xrt_error *error) {
   pthread_mutex_lock(&queue->lock);
-  while (!queue->first && await_change(queue, deadline)) continue;
+  while (!queue->first && xrt_condition_wait(&queue->changed, &queue->lock, deadline)) continue;
   xrt_item *item = *out_item = queue->first;
   *out_size = item ? item->size : 0;
   if (item && item->size <= capacity) {
@@ -120,6 +111,7 @@ xrt_status xrt_queue_take(xrt_queue *queue, size_t capacity, xrt_deadline deadli
 
 static xrt_status find_for_caller(xrt_context *context, int64_t channel, bool is_inbound,
                                   xrt_queue **out_queue, xrt_error *error) {
+  XRT_TRY(xrt_check_not_forked(error));
   *out_queue = find(xrt_context_scope(context), channel, is_inbound);
   if (*out_queue) return XRT_OK;
   return xrt_fail(error, XRT_INVALID_ARGUMENT,

@@ -140,16 +140,24 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   XRT_TRY(xrt_run_synchronize(run));
   for (size_t i = 0; i < data->count; i++) {
     XRT_TRY((data->is_inbound ? receive : send)(run, xrt_prepared(run, thunk), data->slices[i]));
+    xrt_run_restart_timeout(run);
   }
   return XRT_OK;
 }
 
-const xrt_thunk_kind xrt_infeed_thunk = {"infeed", 0, decode_infeed, NULL, prepare, enqueue};
-const xrt_thunk_kind xrt_outfeed_thunk = {"outfeed", 0, decode_outfeed, NULL, prepare, enqueue};
-const xrt_thunk_kind xrt_host_send_thunk = {"host_send", 0, decode_send, NULL, prepare, enqueue};
-const xrt_thunk_kind xrt_host_recv_done_thunk = {"host_recv_done", 0,      decode_receive_done, NULL,
-                                                 prepare,          enqueue};
-const xrt_thunk_kind xrt_host_send_done_thunk = {"host_send_done", XRT_THUNK_TRANSPARENT, decode_send_done,
+const xrt_thunk_kind xrt_infeed_thunk = {
+    .name = "infeed", .decode = decode_infeed, .prepare = prepare, .enqueue = enqueue};
+const xrt_thunk_kind xrt_outfeed_thunk = {
+    .name = "outfeed", .decode = decode_outfeed, .prepare = prepare, .enqueue = enqueue};
+const xrt_thunk_kind xrt_host_send_thunk = {
+    .name = "host_send", .decode = decode_send, .prepare = prepare, .enqueue = enqueue};
+const xrt_thunk_kind xrt_host_recv_done_thunk = {
+    .name = "host_recv_done", .decode = decode_receive_done, .prepare = prepare, .enqueue = enqueue};
+const xrt_thunk_kind xrt_host_send_done_thunk = {.name = "host_send_done",
+                                                 .traits = XRT_THUNK_TRANSPARENT,
+                                                 .decode = decode_send_done,
                                                  .enqueue = xrt_enqueue_nothing};
-const xrt_thunk_kind xrt_host_recv_thunk = {"host_recv", XRT_THUNK_TRANSPARENT, decode_receive,
+const xrt_thunk_kind xrt_host_recv_thunk = {.name = "host_recv",
+                                            .traits = XRT_THUNK_TRANSPARENT,
+                                            .decode = decode_receive,
                                             .enqueue = xrt_enqueue_nothing};

@@ -41,7 +41,7 @@ XRT_API XRT_CHECKED xrt_status xrt_registry_add_target(xrt_registry *registry, c
 
 /* The same from a shared library, which stays loaded, as "PATH:TARGET=SYMBOL". Any of ",instantiate=SYMBOL",
  * ",prepare=SYMBOL", ",initialize=SYMBOL" and ",capturable" may follow. The target "callback" or
- * "callback.N" binds an xrt_callback instead. */
+ * "callback.N" binds an xrt_callback instead, as does "callback.NAME". */
 XRT_API XRT_CHECKED xrt_status xrt_registry_add_library(xrt_registry *registry, const char *specification,
                                                         xrt_error *error);
 
@@ -53,6 +53,20 @@ XRT_API XRT_CHECKED xrt_status xrt_registry_add_type(xrt_registry *registry, voi
 /* For a legacy handler that links no XlaCustomCallStatusSetFailure of its own. No message means success. */
 XRT_API void xrt_legacy_status_set(void *status, const char *message, size_t length);
 
+/* A custom call in a program that is being loaded. */
+typedef struct xrt_custom_call_info {
+  const char *target;
+  const void *state; /* What the compiler stored for its handler, if anything. */
+  size_t state_size;
+  size_t operand_count, result_count;
+} xrt_custom_call_info;
+
+/* Told of each custom call that has neither a handler nor a built-in target that can run it. If it returns
+ * true the program loads all the same, and fails with XRT_UNSUPPORTED if a request reaches the call. */
+typedef bool xrt_inspector(void *user, const xrt_custom_call_info *call);
+XRT_API XRT_CHECKED xrt_status xrt_registry_set_inspector(xrt_registry *registry, xrt_inspector *inspector,
+                                                          void *user, xrt_error *error);
+
 /* One call of a Python callback. Tokens are left out, and the arrays are aligned and have no names. */
 typedef struct xrt_callback_call {
   uint64_t index; /* JAX's number for the callback, which `xrt inspect` shows. */
@@ -60,6 +74,7 @@ typedef struct xrt_callback_call {
   const xrt_array *arguments;
   const xrt_array *results;
   void *const *result_data; /* Each result's `data`, to be filled in. */
+  const char *description;  /* Its entry in model.json, as JSON; NULL if it has none. */
 } xrt_callback_call;
 
 /* Runs inside xrt_execute, on its thread. To end the request with XRT_ABORTED, return false, after writing
@@ -74,8 +89,13 @@ XRT_API XRT_CHECKED xrt_status xrt_registry_add_callback(xrt_registry *registry,
                                                          xrt_callback *callback, void *user,
                                                          xrt_error *error);
 
-/* Gets each line of XLA's debug print, inside xrt_execute. Without a printer, nothing is printed or waited
- * for. A printer also takes the arguments of Python callbacks that have no results and no entry. */
+/* The same by the name that xrt.export gave the function, which is the same in all variants of a model. */
+XRT_API XRT_CHECKED xrt_status xrt_registry_add_function(xrt_registry *registry, const char *name,
+                                                         xrt_callback *callback, void *user,
+                                                         xrt_error *error);
+
+/* Gets the text of each print, inside xrt_execute, and the arguments of Python callbacks that have no results
+ * and no entry. If none was set, an exported model's prints go to stderr. NULL silences them. */
 typedef void xrt_printer(void *user, const char *line);
 XRT_API XRT_CHECKED xrt_status xrt_registry_set_printer(xrt_registry *registry, xrt_printer *printer,
                                                         void *user, xrt_error *error);

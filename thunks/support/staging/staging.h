@@ -3,7 +3,8 @@
 
 #include "runtime/registry/registry.h"
 #include "runtime/thunk/loader.h"
-#include "thunks/custom_call/call.h"
+#include "runtime/thunk/run.h"
+#include "thunks/support/staging/operands.h"
 
 typedef struct {
   xrt_slice slice;
@@ -23,12 +24,13 @@ typedef struct {
   void **data; /* Each array's. */
 } xrt_staged_arrays;
 
-xrt_status xrt_staging_plan(xrt_decoder *decoder, const xrt_custom_call *call, xrt_staging *plan);
+xrt_status xrt_staging_plan(xrt_decoder *decoder, const xrt_operand *operands, size_t operand_count,
+                            size_t result_count, xrt_staging *plan);
 xrt_status xrt_staging_prepare(xrt_preparer *preparer, const xrt_staging *plan, xrt_staged_arrays *state);
 
 /* In this order. Wait for the device after fetching, which also lets the previous results leave. */
 xrt_status xrt_staging_fetch(xrt_run *run, const xrt_staging *plan, const xrt_staged_arrays *state);
 void xrt_staging_unpack(const xrt_staging *plan, const xrt_staged_arrays *state);
 xrt_status xrt_staging_call(xrt_run *run, const xrt_staging *plan, const xrt_staged_arrays *state,
-                            xrt_handler handler, uint64_t index);
+                            xrt_handler handler, uint64_t index, const char *description);
 xrt_status xrt_staging_send(xrt_run *run, const xrt_staging *plan, const xrt_staged_arrays *state);

@@ -1,4 +1,4 @@
-#include "thunks/support/staging.h"
+#include "thunks/support/staging/staging.h"
 
 #include "runtime/base/types.h"
 
@@ -12,14 +12,15 @@ static size_t array_offset(const xrt_staged_buffer *buffer) {
   return buffer->offset + (buffer->tensor.is_plain ? 0 : xrt_align_up(buffer->tensor.size, ARRAY_ALIGNMENT));
 }
 
-xrt_status xrt_staging_plan(xrt_decoder *decoder, const xrt_custom_call *call, xrt_staging *plan) {
-  plan->buffers = XRT_NEW(decoder->arena, xrt_staged_buffer, call->operand_count + call->result_count);
+xrt_status xrt_staging_plan(xrt_decoder *decoder, const xrt_operand *operands, size_t operand_count,
+                            size_t result_count, xrt_staging *plan) {
+  plan->buffers = XRT_NEW(decoder->arena, xrt_staged_buffer, operand_count + result_count);
   if (!plan->buffers) return xrt_fail_memory(decoder->error);
   xrt_staged_buffer *buffer = plan->buffers;
-  for (size_t i = 0; i < call->operand_count + call->result_count; i++) {
-    const xrt_shape *shape = &call->operands[i].shape;
+  for (size_t i = 0; i < operand_count + result_count; i++) {
+    const xrt_shape *shape = &operands[i].shape;
     if (shape->type == XRT_TYPE_TOKEN) continue;
-    buffer->slice = call->operands[i].slice;
+    buffer->slice = operands[i].slice;
     buffer->tensor =
         (xrt_tensor_info){.type = shape->type,
                           .element_bits = shape->element_bits,
@@ -32,7 +33,7 @@ xrt_status xrt_staging_plan(xrt_decoder *decoder, const xrt_custom_call *call, x
     buffer->offset = plan->size;
     plan->size = xrt_align_up(array_offset(buffer) + array_size(&buffer->tensor), ARRAY_ALIGNMENT);
     if (plan->size > (size_t)XRT_MAX_BYTES) return xrt_malformed(decoder, "its arrays are too large");
-    ++*(i < call->operand_count ? &plan->argument_count : &plan->result_count);
+    ++*(i < operand_count ? &plan->argument_count : &plan->result_count);
     buffer++;
   }
   return XRT_OK;
@@ -79,13 +80,16 @@ void xrt_staging_unpack(const xrt_staging *plan, const xrt_staged_arrays *state)
 }
 
 xrt_status xrt_staging_call(xrt_run *run, const xrt_staging *plan, const xrt_staged_arrays *state,
-                            xrt_handler handler, uint64_t index) {
+                            xrt_handler handler, uint64_t index, const char *description) {
   xrt_callback_call call = {.index = index,
                             .argument_count = plan->argument_count,
                             .result_count = plan->result_count,
                             .arguments = state->arrays,
                             .results = state->arrays + plan->argument_count,
-                            .result_data = state->data + plan->argument_count};
+                            .result_data = state->data + plan->argument_count,
+                            .description = description};
+  /* What the handler leaves unwritten must not be an earlier request's. */
+  for (size_t i = 0; i < call.result_count; i++) memset(call.result_data[i], 0, call.results[i].size);
   xrt_error failure = {.message = "it gave no reason"};
   if (((xrt_callback *)handler.function)(handler.user, &call, &failure)) return XRT_OK;
   return xrt_fail(run->error, XRT_ABORTED, "callback %llu failed: %.900s", (unsigned long long)index,
