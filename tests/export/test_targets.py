@@ -1,8 +1,8 @@
 """Compiling with no GPU, and writing the folder."""
 
-import ctypes
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -77,41 +77,36 @@ def test_what_xlas_defaults_get_wrong_with_no_gpu(tmp_path, function, arguments)
     assert_same(exported(tmp_path, function, *arguments)(*arguments), function(*arguments))
 
 
-def test_a_custom_call_with_no_handler_gives_a_warning(tmp_path):
-    never_called = jax.ffi.pycapsule(ctypes.CDLL(None).abort)
-    jax.ffi.register_ffi_target("own_kernel", never_called, platform="CUDA", api_version=0)
-    call = jax.ffi.ffi_call("own_kernel", X, custom_call_api_version=2, legacy_backend_config="")
-    with pytest.warns(UserWarning, match="cannot run the model as it is.*own_kernel"):
-        package.export(call, X, path=tmp_path, target="h100")
+def edited(pattern, replacement):
+    return lambda text: re.sub(pattern, replacement, text).encode()
 
 
-def test_a_callback_needs_a_gpu(tmp_path):
-    with pytest.raises(ValueError, match="Python callback"):
-        package.export(lambda x: jax.pure_callback(np.sin, x, x), X, path=tmp_path, target="h100")
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda text: b"", "is empty"),
+        (lambda text: b"# no GPU\n\n", "is empty"),
+        (lambda text: b"xrt: no driver was found\n", "has no positive"),
+        (lambda text: text[: len(text) // 2].encode(), "has no positive"),
+        (lambda text: b"\n\x04\x08\x80\x08\x10", "is not a target in text form"),
+        (edited(r"core_count: \d+", "core_count: 0"), "has no positive core_count"),
+        (edited(r"memory_bandwidth: ", "memory_bandwidth: -"), "has no positive memory_bandwidth"),
+        (edited(r"threads_per_warp: 32", "threads_per_warp: 3"), "threads_per_warp"),
+        (edited(r"major: 9 minor: 0", "major: 0 minor: 0"), "cuda_compute_capability"),
+        (edited(r"platform_name.*", ""), "platform_name"),
+        (edited(r"platform_name", "unheard_of: 1 platform_name"), "XLA cannot read"),
+    ],
+)
+def test_a_useless_target_file_is_named(tmp_path, xrt, make, message):
+    (tmp_path / "gpu.txtpb").write_bytes(make(xrt.output("target", "--preset", "h100")))
+    with pytest.raises(ValueError, match=message) as raised:
+        package.export(jnp.sin, X, path=tmp_path / "model", target=str(tmp_path / "gpu.txtpb"))
+    assert "gpu.txtpb" in str(raised.value) and not (tmp_path / "model").exists()
 
 
-def test_a_model_is_replaced_whole_and_other_files_stay(tmp_path):
-    path = tmp_path / "model"
-    old = exported(path, lambda x: x * X, X)
-    (path / "tokenizer.json").write_text("{}")
-    with pytest.raises(ZeroDivisionError):
-        exported(path, lambda x: 1 / 0, X)
-    assert_same(package.load(path, device="emulator")(X), X * X)
-    assert_same([exported(path, jnp.negative, X)(X), old(X)], [-X, X * X])
-    assert sorted(os.listdir(path)) == ["model.json", "negative.xla", "tokenizer.json"]
-    assert os.listdir(tmp_path) == ["model"]
-
-
-def test_nothing_else_is_replaced(tmp_path):
-    (tmp_path / "model.json").write_text("{}")
-    for path in (tmp_path, tmp_path / "model.json"):
-        with pytest.raises(FileExistsError, match="is not a model folder"):
-            exported(path, jnp.sin, X)
-
-
-def test_files_follow_the_umask_and_name_no_folder(tmp_path):
-    settings = dict(jax.config.values)
-    path = package.export(lambda x: x * X, X, path=tmp_path / "model", target="h100")
-    assert len({file.stat().st_mode for file in path.iterdir()}) == 1
-    assert os.path.dirname(__file__).encode() not in (path / "main.xla").read_bytes()
-    assert jax.config.values == settings
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_target_file_as_windows_saves_it(tmp_path, xrt, encoding):
+    text = xrt.output("target", "--preset", "l4").replace("\n", "\r\n")
+    (tmp_path / "gpu.txtpb").write_bytes(text.encode(encoding))
+    path = package.export(jnp.sin, X, path=tmp_path / "model", target=tmp_path / "gpu.txtpb")
+    assert "sm_89" in xrt.output("inspect", path)

@@ -1,7 +1,9 @@
 """The GPUs to compile for, present or not, and the options that work for them."""
 
+import codecs
 import contextlib
 import dataclasses
+import functools
 import importlib
 import os
 import re
@@ -16,6 +18,27 @@ from jax.experimental import topologies
 from xrt._library import Error, create, describe_target, lib
 
 _OLDEST_JAX = (0, 9, 2)
+# XLA's cost models divide by these, and a missing one reads as zero.
+_POSITIVE_FIELDS = (
+    "threads_per_block_limit",
+    "threads_per_warp",
+    "shared_memory_per_block",
+    "shared_memory_per_block_optin",
+    "shared_memory_per_core",
+    "threads_per_core_limit",
+    "core_count",
+    "fpus_per_core",
+    "block_dim_limit_x",
+    "block_dim_limit_y",
+    "block_dim_limit_z",
+    "memory_bandwidth",
+    "l2_cache_size",
+    "clock_rate_ghz",
+    "registers_per_core_limit",
+    "registers_per_block_limit",
+)
+_LARGEST_TARGET_BYTES = 1 << 20
+_TARGET_REMEDY = "write it with `xrt target > FILE` on the machine that has the GPU"
 
 
 @contextlib.contextmanager
@@ -48,6 +71,7 @@ def _register_plugin() -> None:
     raise ImportError('xrt.export needs JAX\'s CUDA plugin: pip install "jax[cuda13]"')
 
 
+@functools.cache
 def _absent_gpus(description: str, count: int) -> list[Any]:
     shape = {"platform": "cuda", "target_config": description, "topology": f"1x1x{count}"}
     # The plugin registers its compiler on a machine with no GPU only while JAX is kept to the CPU.
@@ -59,9 +83,48 @@ def _absent_gpus(description: str, count: int) -> list[Any]:
         return list(topologies.get_topology_desc(**shape).devices)
 
 
+def _number(text: str, field: str) -> float:
+    found = re.search(rf"\b{field}\s*:\s*(\d+(\.\d*)?([eE][-+]?\d+)?)", text)
+    return float(found[1]) if found else 0
+
+
+def _fault(text: str) -> str | None:
+    """Why XLA could not compile for a description. It would end the process for most of these."""
+    text = re.sub(r"(?m)#.*", "", text)
+    if not text.strip():
+        return "is empty"
+    if missing := [field for field in _POSITIVE_FIELDS if _number(text, field) <= 0]:
+        return f"has no positive {missing[0]}"
+    if _number(text, "threads_per_warp") != 32:
+        return "has a threads_per_warp other than 32"
+    for field in ("threads_per_block_limit", "threads_per_core_limit"):
+        if _number(text, field) < 1024:
+            return f"has a {field} below 1024"
+    capability = re.search(r"\bcuda_compute_capability\s*:?\s*\{([^}]*)\}", text)
+    if not capability or not 5 <= _number(capability[1], "major") <= 20:
+        return "has no cuda_compute_capability of an NVIDIA GPU"
+    if not re.search(r"\bplatform_name\s*:\s*[\"']CUDA[\"']", text):
+        return 'lacks platform_name: "CUDA"'
+    if not re.search(r"\bdevice_description_str\s*:\s*[\"']\w", text):
+        return "has no device_description_str"
+    return None
+
+
+def _read_description(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(_LARGEST_TARGET_BYTES + 1)
+    # PowerShell's redirection writes UTF-16.
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    text = data.decode(encoding, errors="replace")
+    is_text = len(data) <= _LARGEST_TARGET_BYTES and not re.search(r"[\0-\x08]", text)
+    if fault := _fault(text) if is_text else "is not a target in text form":
+        raise ValueError(f"the target file {path} {fault}; {_TARGET_REMEDY}")
+    return text
+
+
 def _description(name: str | os.PathLike[str]) -> str:
     if os.path.isfile(name) or not isinstance(name, str):
-        return Path(name).read_text()
+        return _read_description(Path(name))
     try:
         return describe_target(name.lower(), jax.__version__)
     except Error as error:
@@ -87,14 +150,17 @@ class Target:
             is_local = gpus and str(name).lower() in re.split(r"\W+", gpus[0].device_kind.lower())
             target = Target(gpus if is_local else [], _description(name))
             # Before anything is traced, which would start JAX's backends.
-            target._devices(1)
+            try:
+                target.devices(1)
+            except jax.errors.JaxRuntimeError as error:
+                raise ValueError(f"XLA cannot read the target {name}: {error}; {_TARGET_REMEDY}") from None
             return target
         if not gpus:
             raise ValueError('JAX sees no GPU here; name the one to compile for, as in target="h100"')
         return Target(gpus, None)
 
-    def _devices(self, count: int) -> list[Any]:
-        if count <= len(self.gpus):
+    def devices(self, count: int) -> list[Any]:
+        if self.is_local(count):
             return self.gpus[:count]
         if self.description is None:
             raise ValueError(
@@ -102,8 +168,11 @@ class Target:
             )
         return _absent_gpus(self.description, count)
 
+    def is_local(self, device_count: int) -> bool:
+        return device_count <= len(self.gpus)
+
     def mesh(self, like: Any) -> Any:
-        devices = np.array(self._devices(like.size)).reshape(like.axis_sizes)
+        devices = np.array(self.devices(like.size)).reshape(like.axis_sizes)
         return jax.sharding.Mesh(devices, like.axis_names, axis_types=like.axis_types)
 
     def options(self, device_count: int) -> dict[str, Any]:
@@ -117,7 +186,7 @@ class Target:
         )
         if version < (0, 11):
             options["xla_gpu_experimental_aot_compiled_thunks"] = True
-        if device_count > len(self.gpus):
+        if not self.is_local(device_count):
             # Untuned Triton products are slow, fail for some shapes, and are wrong for int8.
             options["xla_gpu_enable_triton_gemm"] = False
         return options
@@ -132,7 +201,10 @@ def export_settings() -> contextlib.AbstractContextManager[None]:
     )
 
 
+def compile_executable(lowered: Any, options: Mapping[str, Any]) -> Any:
+    """XLA's own object. The public ways wrap its bytes in a pickle, or load them on a GPU."""
+    return lowered.compile(compiler_options=dict(options))._executable._unloaded_executable.xla_executable
+
+
 def compile_to_bytes(lowered: Any, options: Mapping[str, Any]) -> bytes:
-    compiled = lowered.compile(compiler_options=dict(options))
-    # The public ways wrap the same bytes in a pickle, or load them on a GPU.
-    return bytes(compiled._executable._unloaded_executable.xla_executable.serialize())
+    return bytes(compile_executable(lowered, options).serialize())

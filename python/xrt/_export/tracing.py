@@ -1,124 +1,128 @@
-"""From a user's function to a flat one for each batch size, whose parameters are weights and inputs."""
+"""From a flat function to a jaxpr that compiles for the target, and the arrays that it closes over."""
 
-import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
-from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
+from jax._src.interpreters import pxla
+from jax.extend import core
+from jax.sharding import AbstractMesh, NamedSharding
 
-from xrt import _trees
 from xrt._export import jaxprs
-from xrt._export.arguments import Leaf, is_key, named_sharding, tree_of
-from xrt._export.function import Function
+from xrt._export.compile import sources
+from xrt._export.compile.environment import on_target, under_mesh
+from xrt._export.compile.trace import Argument, Trace, placed
 from xrt._export.target import Target
+
+__all__ = ["Argument", "Trace", "is_ref", "physical", "read_ref", "trace_flat"]
 
 
 def physical(aval: Any) -> Any:
     """Typed random keys cross the signature as their words."""
-    return jax.eval_shape(jax.random.key_data, aval) if is_key(aval) else aval
+    is_key = jax.dtypes.issubdtype(aval.dtype, jax.dtypes.prng_key)
+    return jax.eval_shape(jax.random.key_data, aval) if is_key else aval
+
+
+def is_ref(value: Any) -> bool:
+    return isinstance(value, jax.Ref)
+
+
+def read_ref(ref: Any) -> Any:
+    return ref[...]
 
 
 def _auto_mesh(sizes: Mapping[str, int]) -> Any:
     return AbstractMesh(tuple(sizes.values()), tuple(sizes), (jax.sharding.AxisType.Auto,) * len(sizes))
 
 
-def _given_mesh(function: Function, leaves: Sequence[Leaf]) -> Any:
-    if isinstance(function.mesh, Mapping):
-        return _auto_mesh(function.mesh)
-    shardings = [*(leaf.sharding for leaf in leaves), *jax.tree.leaves(function.out_shardings)]
-    meshes = [function.mesh, *(getattr(sharding, "mesh", None) for sharding in shardings)]
-    usable = (mesh.abstract_mesh for mesh in meshes if mesh is not None and not mesh.empty)
-    ambient = jax.sharding.get_abstract_mesh()
-    return next(usable, None if ambient.empty else ambient)
+def _meshes_of(shardings: Sequence[Any]) -> list[Any]:
+    return [each.mesh for each in shardings if isinstance(each, NamedSharding) and not each.mesh.empty]
 
 
-def _spec(sharding: Any) -> Any:
-    return getattr(sharding, "spec", sharding) if sharding is not None else PartitionSpec()
+def _given_mesh(mesh: Any, shardings: Sequence[Any]) -> Any:
+    if isinstance(mesh, Mapping):
+        return _auto_mesh(mesh)
+    meshes = [mesh, *_meshes_of(shardings), jax.sharding.get_abstract_mesh()]
+    return next((each.abstract_mesh for each in meshes if each is not None and not each.empty), None)
 
 
-def _placed(aval: Any, mesh: Any, sharding: Any) -> Any:
-    placement = NamedSharding(mesh, _spec(sharding))
-    return jax.ShapeDtypeStruct(aval.shape, aval.dtype, sharding=placement, weak_type=aval.weak_type)
+def _is_written(jaxpr: Any, variable: Any) -> bool:
+    # An effect names its ref by position in older releases.
+    inner = jaxprs.opened(jaxpr)
+    names = (variable, [*inner.constvars, *inner.invars].index(variable))
+    changes = (effect for effect in inner.effects if type(effect).__name__ in ("WriteEffect", "AccumEffect"))
+    return any(getattr(effect, "input", getattr(effect, "input_index", None)) in names for effect in changes)
 
 
-@dataclasses.dataclass
-class Trace:
-    function: Function
-    leaves: list[Leaf]
-    """The arguments that are arrays."""
-    avals: list[Any]
-    mesh: Any
-    jaxpr: Any
-    result: Any
-    """The pytree of the results' shapes."""
-    closed_over: list[tuple[Any, Any]]
-    """Values, with their abstract values. They are the first parameters."""
+def _without_refs(jaxpr: Any, avals: Sequence[Any]) -> tuple[Any, list[Any]]:
+    """Turns closed-over refs into arrays. Also returns the written ones, whose new values become results."""
+    refs = [(variable, value) for variable, value in jaxprs.constants(jaxpr) if is_ref(value)]
+    written = [value for variable, value in refs if _is_written(jaxpr, variable)]
+    if not refs:
+        return jaxpr, written
 
-    @property
-    def output_tree(self) -> _trees.Tree:
-        return tree_of(self.result)
+    def pure(*arrays: Any) -> list[Any]:
+        copies = {id(ref): jax.new_ref(array) for (_, ref), array in zip(refs, arrays, strict=False)}
+        results = jaxprs.Interpreter(copies).call(jaxpr, *arrays[len(refs) :])
+        return [*results, *(copies[id(ref)][...] for ref in written)]
 
-    def _out_shardings(self) -> list[Any]:
-        mesh = self.mesh
-        # With nothing placed, JAX would compile for its default device.
-        default = NamedSharding(mesh, PartitionSpec()) if mesh.size == 1 or not self.leaves else None
-        given = jax.tree.map(
-            lambda sharding, part: [sharding] * len(jax.tree.leaves(part)),
-            self.function.out_shardings,
-            self.result,
-            is_leaf=lambda node: node is None,
-        )
-        flat = jax.tree.leaves(given, is_leaf=lambda node: node is None)
-        return [default if each is None else NamedSharding(mesh, _spec(each)) for each in flat]
-
-    def lower(self, name: str) -> Any:
-        mesh = self.mesh
-        count = len(self.closed_over)
-
-        def flat(*parameters: Any) -> list[Any]:
-            replacements = {id(value): parameters[index] for index, (value, _) in enumerate(self.closed_over)}
-            return jaxprs.evaluate(self.jaxpr, replacements, *parameters[count:])
-
-        flat.__name__ = name
-        own = jaxprs.jit_settings(self.jaxpr)
-        parameters = [_placed(aval, mesh, named_sharding(value)) for value, aval in self.closed_over]
-        donated = []
-        for index, (leaf, aval) in enumerate(zip(self.leaves, self.avals, strict=True)):
-            is_donated, sharding = own.get(index, (False, None))
-            parameters.append(_placed(aval, mesh, sharding if leaf.sharding is None else leaf.sharding))
-            if leaf.is_donated or (is_donated and not leaf.is_weight):
-                donated.append(count + index)
-        jitted = jax.jit(flat, donate_argnums=donated, keep_unused=True, out_shardings=self._out_shardings())
-        with jax.set_mesh(mesh):
-            return jitted.lower(*parameters)
+    shapes = [jax.ShapeDtypeStruct(ref.shape, ref.dtype) for _, ref in refs]
+    closed = pxla._discharge_internal_refs(jax.make_jaxpr(pure)(*shapes, *avals))
+    inner = jaxprs.opened(closed)
+    reclosed = core.Jaxpr(
+        [*inner.constvars, *inner.invars[: len(refs)]],
+        inner.invars[len(refs) :],
+        inner.outvars,
+        inner.eqns,
+        inner.effects,
+        debug_info=inner.debug_info.with_unknown_names(),
+    )
+    return core.ClosedJaxpr(reclosed, [*closed.consts, *(ref for _, ref in refs)]), written
 
 
-def trace(function: Function, all_leaves: Sequence[Leaf], batch_size: int, target: Target) -> Trace:
-    leaves = [leaf for leaf in all_leaves if not leaf.is_static]
-    structure = jax.tree.structure(function.example_args)
+def _with_stored_weights_lifted(jaxpr: Any, avals: Sequence[Any]) -> Any:
+    interpreter = jaxprs.Interpreter({}, sources.find_rewrite)
+    if not interpreter.has_changes(jaxpr):
+        return jaxpr
+    return jax.make_jaxpr(lambda *arrays: interpreter.call(jaxpr, *arrays))(*avals)
 
-    def flat(*arrays: Any) -> Any:
-        rest = iter(arrays)
-        values = [leaf.value if leaf.is_static else next(rest) for leaf in all_leaves]
-        return function.function(*jax.tree.unflatten(structure, values))
 
-    make_jaxpr = jax.make_jaxpr(flat, return_shape=True)
-    avals = [leaf.abstract(batch_size) for leaf in leaves]
-    if (given := _given_mesh(function, leaves)) is not None:
-        with jax.set_mesh(target.mesh(given)):
-            abstract = jax.sharding.get_abstract_mesh()
-            placed = (
-                _placed(aval, abstract, leaf.sharding) for aval, leaf in zip(avals, leaves, strict=True)
-            )
-            jaxpr, result = make_jaxpr(*placed)
-    elif function.in_shardings or function.out_shardings is not None:
+def _unplaced(argument: Argument) -> Any:
+    if not jaxprs.host_memory_kind(argument.sharding):
+        return argument.aval
+    return argument.aval.update(sharding=argument.sharding)
+
+
+def trace_flat(
+    flat: Callable[..., Any],
+    arguments: Sequence[Argument],
+    target: Target,
+    mesh: Any = None,
+    out_shardings: Any = None,
+) -> Trace:
+    """Traces `flat(*arrays)`, which returns a pytree of arrays, as JAX would on the target."""
+    shardings = [*(each.sharding for each in arguments), *jax.tree.leaves(out_shardings)]
+    given = _given_mesh(mesh, shardings)
+    if given is None and any(isinstance(each, jax.sharding.PartitionSpec) for each in shardings):
         raise ValueError('shardings need a mesh, as in mesh={"x": 2}')
-    else:
-        jaxpr, result = make_jaxpr(*avals)
-    meshes = [] if given is None else [given]
-    jaxpr = jaxprs.without_devices(jaxpr, meshes)
-    constants = list({id(value): (value, aval) for value, aval in jaxprs.closed_over(jaxpr)}.values())
-    meshes += [sharding.mesh for value, _ in constants if (sharding := named_sharding(value))]
-    mesh = target.mesh(meshes[0] if meshes else _auto_mesh({"device": 1}))
-    return Trace(function, leaves, avals, mesh, jaxpr, result, constants)
+    abstract = None if given is None else target.mesh(given).abstract_mesh
+    avals = [
+        placed(each.aval, abstract, each.sharding) if abstract else _unplaced(each) for each in arguments
+    ]
+    with on_target(target, abstract.size if abstract else 1), under_mesh(abstract):
+        jaxpr, result = jax.make_jaxpr(flat, return_shape=True)(*avals)
+        jaxpr, meshes = jaxprs.without_devices(jaxpr)
+        own = jaxprs.jit_settings(jaxpr)
+        jaxpr, written = _without_refs(jaxpr, avals)
+        jaxpr = _with_stored_weights_lifted(jaxpr, avals)
+    closed_over = {id(value): (value, aval) for value, aval in jaxprs.closed_over(jaxpr)}
+    meshes += _meshes_of([getattr(value, "sharding", None) for value, _ in closed_over.values()])
+    return Trace(
+        arguments=[each.with_jit_settings(*own.get(i, (False, None))) for i, each in enumerate(arguments)],
+        mesh=target.mesh(abstract or (meshes[0] if meshes else _auto_mesh({"device": 1}))),
+        jaxpr=jaxpr,
+        result=result,
+        out_shardings=out_shardings,
+        closed_over=list(closed_over.values()),
+        mutated=[list(closed_over).index(id(ref)) for ref in written],
+    )

@@ -1,0 +1,97 @@
+"""Compiles all the variants of a model's functions, which must agree on the layouts of what they share."""
+
+import dataclasses
+import math
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from xrt._export import libraries
+from xrt._export.compile import callbacks, locations, mosaic
+from xrt._export.compile.environment import on_target
+from xrt._export.compile.layouts import Layouts
+from xrt._export.compile.lowering import lower
+from xrt._export.compile.trace import Job
+from xrt._export.compile.tuning import Tuning, open_tuning
+from xrt._export.target import Target, compile_executable
+
+
+@dataclasses.dataclass(frozen=True)
+class Compiled:
+    executable: bytes
+    manifest: dict[str, Any]
+    """Keys for the variant's entry."""
+    name: str
+    jaxpr: Any
+    xla_executable: Any
+
+    def hlo(self) -> str:
+        return str(self.xla_executable.hlo_modules()[0].to_string())
+
+
+def _input_elements(job: Job) -> int:
+    pairs = zip(job.stored, job.trace.parameters, strict=True)
+    return sum(math.prod(parameter.aval.shape) for key, parameter in pairs if key is None)
+
+
+def _lower(job: Job, recorder: callbacks.Recorder) -> Any:
+    try:
+        return lower(job, recorder)
+    except NotImplementedError as error:
+        if not (lacking := re.search(r"rule for primitive '(\S+)' not found", str(error))):
+            raise
+        line = locations.find(job.trace.jaxpr, lambda equation: equation.primitive.name == lacking[1])
+        raise NotImplementedError(
+            f"JAX cannot compile {lacking[1]}, at {line}, for a GPU; compute it in a jax.pure_callback"
+        ) from error
+
+
+class _Compiler:
+    def __init__(self, target: Target, tuning: Tuning) -> None:
+        self._target, self._tuning = target, tuning
+        self._names = callbacks.Names()
+        self.layouts = Layouts()
+
+    def compile(self, job: Job) -> Compiled:
+        count = job.trace.mesh.size
+        is_local = self._target.is_local(count)
+        recorder = callbacks.Recorder(job.trace.jaxpr, self._names)
+        with on_target(self._target, count):
+            lowered = _lower(job, recorder)
+            module = lowered.compiler_ir()
+            read = self.layouts.annotate(module, job)
+            options = self._target.options(count) | libraries.compiler_options(lowered, is_local)
+            with self._tuning.applied(job.label, is_local) as tuned:
+                executable = compile_executable(lowered, options | tuned | dict(job.options))
+        self.layouts.adopt(executable, job, read)
+        compiled = Compiled(bytes(executable.serialize()), {}, job.name, job.trace.jaxpr, executable)
+        if recorder.entries:
+            compiled.manifest["callbacks"] = recorder.entries
+        if mosaic.is_used(module):
+            compiled.manifest["mosaic"] = mosaic.launches(compiled, job.trace.mesh.devices.flat[0])
+        return compiled
+
+
+def compile_model(
+    jobs: Sequence[Job],
+    target: Target,
+    tuning: str | os.PathLike[str] | None = None,
+    on_start: Callable[[Job], None] = lambda _: None,
+) -> list[Compiled]:
+    """Returns the executables in the order of the jobs."""
+    # The variant with the least input chooses the layouts: it is the one whose time goes on reading weights.
+    order = sorted(range(len(jobs)), key=lambda index: _input_elements(jobs[index]))
+    compiled: dict[int, Compiled] = {}
+    with open_tuning(tuning, target) as cache:
+        compiler = _Compiler(target, cache)
+        for index in order:
+            on_start(jobs[index])
+            compiled[index] = compiler.compile(jobs[index])
+        # A variant has not chosen for arrays that it does not read, and a later one may have.
+        for index in order:
+            job, executable = jobs[index], compiled[index].xla_executable
+            compiler.layouts.adopt(executable, job, set(range(len(job.stored))))
+            if not compiler.layouts.are_followed(executable, job):
+                compiled[index] = compiler.compile(job)
+    return [compiled[index] for index in range(len(jobs))]
