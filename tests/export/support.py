@@ -12,6 +12,7 @@ from tests.support.tensors import Tensor, assert_close, numbered, read_tensors
 from xrt._export import rows
 from xrt._export.calling import Call
 from xrt._export.signature import Traces, signature
+from xrt._export.state import State
 from xrt._export.target import Target, export_settings
 
 TF32_TOLERANCE = 2e-3
@@ -45,7 +46,7 @@ def row_keys(function: Any, *example_args: Any, **settings: Any) -> dict[str, An
     """What export would record about merging and padding, without compiling."""
     with export_settings():
         traces = Traces(Call(xrt.Function(function, *example_args, **settings)), Target.find("h100"))
-        return rows.row_keys(traces, signature(traces))
+        return rows.row_keys(traces, signature(traces, State()))
 
 
 def why_rows_mix(function: Any, *example_args: Any, **settings: Any) -> str | None:

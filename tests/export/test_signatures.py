@@ -133,7 +133,6 @@ def test_64_bit_mode(tmp_path):
         (lambda x, y: x, [normal(2), normal(3)], {"batch_sizes": [2]}, "2 in x and 3 in y"),
         (lambda x: x.ravel(), [normal(2, 3)], {"batch_sizes": [2]}, "batch as one axis of its own"),
         (lambda x: x, [normal(2)], {"in_shardings": {"x": jax.P("a")}}, "need a mesh"),
-        (lambda x: jax.debug.print("{}", x, ordered=True) or x, [normal(2)], {}, "ordered effect"),
     ],
 )
 def test_mistakes_are_named_and_leave_nothing(tmp_path, function, arguments, settings, message):

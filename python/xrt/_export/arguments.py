@@ -10,10 +10,10 @@ import numpy as np
 from jax.sharding import NamedSharding
 
 from xrt import _trees
+from xrt._export import jaxprs
 from xrt._export.deferred import Deferred
 from xrt._export.function import BATCH, Function, Sizes
-from xrt._export.pytrees import is_array, is_ref
-from xrt._export.pytrees import tree_of as tree_of
+from xrt._export.pytrees import is_array, is_ref, tree_of
 
 
 def distinct(names: Iterable[str], what: str) -> list[str]:
@@ -28,9 +28,11 @@ def is_key(value: Any) -> bool:
     return hasattr(value, "dtype") and bool(jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key))
 
 
-def named_sharding(value: Any) -> Any:
+def _own_sharding(value: Any) -> Any:
+    """An example's sharding counts if it says more than which device the example happens to be on."""
     sharding = getattr(value, "sharding", None)
-    return sharding if isinstance(sharding, NamedSharding) and not sharding.mesh.empty else None
+    is_spread = isinstance(sharding, NamedSharding) and not sharding.mesh.empty
+    return sharding if is_spread or jaxprs.host_memory_kind(sharding) else None
 
 
 @dataclasses.dataclass
@@ -40,7 +42,7 @@ class Leaf:
     is_weight: bool = False
     is_donated: bool = False
     sharding: Any = None
-    """A PartitionSpec, a NamedSharding or None."""
+    """A PartitionSpec, a sharding or None."""
     is_state: bool = False
     is_ref: bool = False
     is_static: bool = False
@@ -145,14 +147,17 @@ def list_leaves(function: Function, own: Sequence[Leaf] = ()) -> list[Leaf]:
     for (name, node), value in zip(nodes, jax.tree.leaves(function.example_args), strict=True):
         leaf = Leaf(name, value, name in weights, name in donated, is_state=name in state)
         leaf.is_static = node != _trees.LEAF or (leaf.is_weight and not is_array(value))
-        if is_ref(value):
+        if is_ref(value) and leaf.is_weight:
+            # The function then closes over it, and tracing tells whether it is written.
+            leaf.is_static = True
+        elif is_ref(value):
             leaf.value, leaf.is_ref = value[...], True
         _check(leaf, name in function.argument_names)
-        leaf.is_donated |= leaf.is_state or (leaf.is_ref and not leaf.is_weight)
+        leaf.is_donated |= leaf.is_state or leaf.is_ref
         leaves.append(leaf)
     _assign_axes(function, leaves)
     leaves = [*own, *leaves]
     shardings = function.select("in_shardings", function.in_shardings, [leaf.name for leaf in leaves])
     for leaf in leaves:
-        leaf.sharding = shardings.get(leaf.name, named_sharding(leaf.value))
+        leaf.sharding = shardings.get(leaf.name, _own_sharding(leaf.value))
     return leaves

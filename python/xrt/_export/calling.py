@@ -1,6 +1,5 @@
 """Turns the user's function into one from arrays to arrays, and records how callers see it."""
 
-import copy
 import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -69,8 +68,10 @@ class Call:
         self._own = _module_leaves(self._module)
         self._all = list_leaves(function, self._own)
         self.leaves = [leaf for leaf in self._all if not leaf.is_static]
+        self.own_refs = [leaf for leaf in self._own if pytrees.is_ref(leaf.value)]
+        self.weight_refs = [leaf for leaf in self._all[len(self._own) :] if pytrees.is_ref(leaf.value)]
         self._tree = argument_tree(function)
-        self._refs = [leaf for leaf in self.leaves if leaf.is_ref and not leaf.is_weight]
+        self._refs = [leaf for leaf in self.leaves if leaf.is_ref]
         # Refs are updated where they are, so the function does not return them.
         covered = {prefix: self._returned_state(prefix) for prefix in map(function.prefix, function.state)}
         self._state = {prefix: leaves for prefix, leaves in covered.items() if leaves}
@@ -79,11 +80,7 @@ class Call:
             raise ValueError("state names an array twice, as a part of an argument and with the whole")
         for index, leaf in enumerate(self.updated):
             leaf.output = index
-        self.flat = copy.copy(function)
-        self.flat.function = self._run
-        self.flat.example_args = tuple(range(len(self.leaves)))
-        if function.out_shardings is not None:
-            self.flat.out_shardings = (None, function.out_shardings)
+        self.out_shardings = None if function.out_shardings is None else (None, function.out_shardings)
 
     def _returned_state(self, prefix: str) -> list[Leaf]:
         return [
@@ -152,10 +149,12 @@ class Call:
                     "pass it as an argument that is named in state"
                 )
 
-    def _run(self, *arrays: Any) -> Any:
+    def flat(self, *arrays: Any) -> Any:
         rest = iter(arrays)
         values = [leaf.value if leaf.is_static else next(rest) for leaf in self._all]
-        values = [jax.new_ref(value) if leaf.is_ref else value for leaf, value in zip(self._all, values)]  # noqa: B905
+        values = [
+            jax.new_ref(each) if leaf.is_ref else each for leaf, each in zip(self._all, values, strict=True)
+        ]
         structure = jax.tree.structure((self._module, self.function.example_args))
         module, arguments = structure.unflatten(values)
         examples = structure.unflatten(values)[1]
@@ -163,7 +162,7 @@ class Call:
         self._refuse_lost_updates(module, values[: len(self._own)])
         self.result = self._describe(returned, examples)
         pairs = zip(self._all, values, strict=True)
-        refs = [value[...] for leaf, value in pairs if leaf.is_ref and not leaf.is_weight]
+        refs = [value[...] for leaf, value in pairs if leaf.is_ref]
         leaves, structure = jax.tree.flatten(returned)
         nodes = (node for _, node in _trees.leaves(pytrees.tree_of(returned), ""))
         kept = [leaf if node == _trees.LEAF else None for leaf, node in zip(leaves, nodes, strict=True)]

@@ -1,11 +1,12 @@
 """Compiles each function and writes model.json, which docs/model-folders.md describes."""
 
 import dataclasses
+import itertools
 import os
 import re
 import shutil
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,44 +15,37 @@ import jax
 from xrt._export import folder, sample, tensor_files
 from xrt._export.calling import Call
 from xrt._export.checkpoint import Checkpoint, read_checkpoint
+from xrt._export.compile import Compiled, Job, check_model, compile_model
 from xrt._export.deferred import Deferred
-from xrt._export.function import BATCH, MAX_VARIANTS, Function, describe
+from xrt._export.function import BATCH, MAX_VARIANTS, Function, Sizes, describe
 from xrt._export.rows import row_keys
 from xrt._export.signature import Traced, Traces, signature
 from xrt._export.state import State
-from xrt._export.target import Target, compile_to_bytes, export_settings
-from xrt._export.tracing import Trace
+from xrt._export.target import Target, export_settings
 from xrt._export.weights import Weights
-from xrt._library import Error, create, lib
 from xrt._progress import Status
 
 _VERSION = 2
 _WEIGHTS, _STATE, _SAMPLE = "weights.safetensors", "state.safetensors", "sample.safetensors"
 
 
-def _lower(traced: Trace, name: str) -> Any:
-    if any("Ordered" in type(effect).__name__ for effect in traced.jaxpr.effects):
-        raise ValueError("the function has an ordered effect, such as a print; pass ordered=False")
-    try:
-        return traced.lower(name)
-    except RuntimeError as error:
-        if "Unknown backend" not in str(error):
-            raise
-        raise ValueError(
-            "JAX needs a GPU to compile this function, as it does for a Python callback or a debug print; "
-            "remove those, or export where there is one"
-        ) from error
-
-
 @dataclasses.dataclass
 class _Prepared:
-    """A function that has passed every check that needs no compiling."""
+    """A function that has been traced at each of its sizes."""
 
     name: str
-    call: Call
+    traces: Traces
     named_weights: list[str | None]
     variants: list[Traced]
-    entry: dict[str, Any]
+    entry: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def call(self) -> Call:
+        return self.traces.call
+
+
+def _label(name: str, sizes: Sizes) -> str:
+    return f"{name} for {describe(sizes)}" if sizes else name
 
 
 class _Exporter:
@@ -59,48 +53,66 @@ class _Exporter:
         self.place, self.target, self.status, self.weights = place, target, status, weights
         self.state = State()
         self.sample: dict[str, Deferred] = {}
-        self._variant_count = self._compiled_count = 0
 
-    def prepare(self, name: str, function: Function) -> _Prepared:
-        self._variant_count += len(function.variants)
-        if self._variant_count > MAX_VARIANTS:
-            raise ValueError(
-                f"a model can have {MAX_VARIANTS} variants over all its functions; use fewer sizes"
+    def trace(self, functions: Mapping[str, Function]) -> list[_Prepared]:
+        """Makes every check that needs no compiling, so that a mistake shows soon."""
+        if sum(len(function.variants) for function in functions.values()) > MAX_VARIANTS:
+            raise ValueError(f"a model can have {MAX_VARIANTS} variants over all its functions")
+        prepared = []
+        for name, function in functions.items():
+            call = Call(function)
+            prepared.append(
+                _Prepared(name, Traces(call, self.target), self.weights.add_named(name, call.leaves), [])
             )
-        call = Call(function)
-        named_weights = self.weights.add_named(name, call.leaves)
-        self.state.add(name, call)
-        traces, variants = Traces(call, self.target), []
-        for sizes in function.variants:
-            self.status.text = f"tracing {name} {describe(sizes)}".strip()
-            variants.append(traces.at(sizes))
-        entry = {
-            "name": name,
-            **signature(traces),
-            "float_types": sample.float_types(variants[0].trace.jaxpr),
-        }
-        self.status.text = f"checking whether the rows of {name} interact"
-        return _Prepared(name, call, named_weights, variants, entry | row_keys(traces, entry))
+            self.state.add(name, call)
+        for each in prepared:
+            for sizes in each.call.function.variants:
+                self.status.text = f"tracing {_label(each.name, sizes)}"
+                each.variants.append(each.traces.at(sizes))
+                self.state.add_refs(each.call, each.variants[-1].trace)
+        for each in prepared:
+            self.status.text = f"checking whether the rows of {each.name} interact"
+            each.entry = {"name": each.name, **signature(each.traces, self.state)}
+            each.entry |= row_keys(each.traces, each.entry)
+            each.entry |= {"float_types": sample.float_types(each.variants[0].trace.jaxpr), "variants": []}
+        return prepared
 
-    def _compile(self, prepared: _Prepared, variant: Traced) -> dict[str, Any]:
-        name, function, traced = prepared.name, prepared.call.function, variant.trace
-        self._compiled_count += 1
-        what = f"{name} {describe(variant.sizes)}".strip()
-        self.status.text = f"compiling {what}, variant {self._compiled_count} of {self._variant_count}"
-        stem = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:100]
-        options = self.target.options(traced.mesh.size) | function.compiler_options
-        executable = compile_to_bytes(_lower(traced, stem), options)
-        suffix = f".{'x'.join(map(str, variant.sizes.values()))}.xla" if variant.sizes else ".xla"
-        while (file := self.place / (stem + suffix)).exists():
-            stem += "_"
-        file.write_bytes(executable)
-        named = prepared.named_weights
-        closed_over = self.weights.add_closed_over(name, function.function, traced.closed_over, named)
+    def _job(self, prepared: _Prepared, variant: Traced) -> Job:
+        """Also lists the variant in its function's entry."""
+        name, call, trace = prepared.name, prepared.call, variant.trace
+        refs = self.state.ref_names(trace)
+        constants = [pair for pair, ref in zip(trace.closed_over, refs, strict=True) if ref is None]
+        closed_over = iter(self.weights.add_closed_over(name, call, constants, prepared.named_weights))
+        weights = [*(None if ref else next(closed_over) for ref in refs), *prepared.named_weights]
+        state = [*refs, *(leaf.name if leaf.is_state else None for leaf in call.leaves)]
+        stored = [
+            f"state {held}" if held else None if weight is None else f"weight {weight}"
+            for weight, held in zip(weights, state, strict=True)
+        ]
+        outputs = enumerate(prepared.entry["outputs"])
+        aliases = {index: state.index(each["name"]) for index, each in outputs if each.get("state")}
         sizes = {"sizes": dict(variant.sizes)} if variant.sizes else {}
-        return {**sizes, "executable": file.name, "parameters": [*closed_over, *named]}
+        prepared.entry["variants"].append({**sizes, "executable": None, "parameters": weights})
+        stem = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:100]
+        return Job(trace, stem, _label(name, variant.sizes), stored, aliases, call.function.compiler_options)
 
-    def compile(self, prepared: _Prepared) -> None:
-        prepared.entry["variants"] = [self._compile(prepared, variant) for variant in prepared.variants]
+    def compile(self, prepared: Sequence[_Prepared], tuning: str | os.PathLike[str] | None) -> list[Compiled]:
+        self.status.text = "collecting the weights"
+        jobs = [self._job(each, variant) for each in prepared for variant in each.variants]
+        started = itertools.count(1)
+
+        def show(job: Job) -> None:
+            self.status.text = f"compiling {job.label}, variant {next(started)} of {len(jobs)}"
+
+        compiled = compile_model(jobs, self.target, tuning, show)
+        entries = [variant for each in prepared for variant in each.entry["variants"]]
+        for job, result, entry in zip(jobs, compiled, entries, strict=True):
+            stem, sizes = job.name, "x".join(map(str, entry.get("sizes", {}).values()))
+            while (file := self.place / (f"{stem}.{sizes}.xla" if sizes else f"{stem}.xla")).exists():
+                stem += "_"
+            file.write_bytes(result.executable)
+            entry |= {"executable": file.name, **result.manifest}
+        return compiled
 
     def add_sample(self, prepared: _Prepared) -> None:
         self.status.text = f"computing a sample of {prepared.name} with JAX"
@@ -138,17 +150,6 @@ class _Exporter:
         return keys | ({"sample": _SAMPLE} if _SAMPLE in writers else {})
 
 
-def _check(place: Path) -> None:
-    try:
-        create(lib.model_load, lib.model_destroy, bytes(place), None)
-    except Error as error:
-        message = str(error).replace(f"{place}/", "")
-        if error.status != "XRT_UNSUPPORTED":
-            raise Error(message, error.status) from None
-        # It may lack only a handler that the application will register.
-        warnings.warn(f"xrt cannot run the model as it is: {message}", stacklevel=4)
-
-
 def _warn_if_rows_interact(prepared: _Prepared) -> None:
     function, entry = prepared.call.function, prepared.entry
     is_settled = BATCH in function.independent or BATCH in entry.get("padding", ())
@@ -167,6 +168,8 @@ def export_functions(
     *,
     checkpoint: Checkpoint | None = None,
     shapes_only: bool = False,
+    tuning: str | os.PathLike[str] | None = None,
+    handlers: Iterable[str] = (),
     extra: Mapping[str, Any] | None = None,
     files: Mapping[str, Path | bytes] | None = None,
 ) -> Path:
@@ -177,12 +180,11 @@ def export_functions(
     )
     with Status() as status, folder.replacing(path) as place, export_settings():
         exporter = _Exporter(place, target, status, Weights(source, shapes_only))
-        # All named weights are known before any closed-over array, which may be one of them.
-        prepared = [exporter.prepare(name, function) for name, function in functions.items()]
+        prepared = exporter.trace(functions)
         for each in prepared:
             _warn_if_rows_interact(each)
+        compiled = exporter.compile(prepared, tuning)
         for each in prepared:
-            exporter.compile(each)
             if each.call.function.sample is not None and not shapes_only:
                 exporter.add_sample(each)
         for name, content in (files or {}).items():
@@ -199,11 +201,7 @@ def export_functions(
             **(extra or {}),
             "functions": [each.entry for each in prepared],
         }
-        if "state" not in manifest and all(each.size_names in ([], [BATCH]) for each in functions.values()):
-            manifest["version"] = 1
-            for variant in (variant for each in prepared for variant in each.entry["variants"]):
-                variant |= {"batch_size": variant.pop("sizes")[BATCH]} if "sizes" in variant else {}
         folder.write_manifest(place / folder.MANIFEST, manifest)
         status.text = "checking the model, and putting it in place"
-        _check(place)
+        check_model(place, compiled, handlers)
     return path

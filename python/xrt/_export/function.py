@@ -12,6 +12,8 @@ Selector = str | int
 Sizes = Mapping[str, int]
 """The named sizes of one variant."""
 Padding = Mapping[str, Literal["copy", "zero"]]
+Source = Any
+"""A `jax.export` artifact or StableHLO: the object, its bytes or text, or the path of a file."""
 
 BATCH = "batch"
 MAX_VARIANTS = 1024
@@ -118,7 +120,7 @@ class Function:
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., Any] | Source,
         /,
         *example_args: Any,
         weights: Selector | Iterable[Selector] = (),
@@ -136,6 +138,11 @@ class Function:
         out_shardings: Any = None,
         compiler_options: Mapping[str, Any] | None = None,
     ) -> None:
+        if not callable(function):
+            # This imports JAX.
+            from xrt._export.compile.sources import as_callable
+
+            function = as_callable(function)
         self.function = function
         self.example_args = example_args
         self.argument_names = _argument_names(function, len(example_args))

@@ -20,9 +20,7 @@ def is_module(value: Any) -> bool:
 
 
 def is_ref(value: Any) -> bool:
-    return isinstance(value, jax.Ref) or (
-        isinstance(value, jax.core.Tracer) and isinstance(value.aval, jax.ref.AbstractRef)
-    )
+    return isinstance(value, jax.Ref)
 
 
 def is_array(value: Any) -> bool:

@@ -14,10 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
+from xrt._export import jaxprs
 from xrt._export.arguments import Leaf, is_key
 from xrt._export.calling import Call
 from xrt._export.deferred import Deferred
-from xrt._export.equations import bodies, expansion, walk
+from xrt._export.expansion import expansion
 from xrt._export.function import Sizes
 from xrt._export.tracing import physical
 from xrt._export.weights import stored
@@ -52,7 +53,7 @@ def _may_use_tf32(equation: Any) -> bool:
 def float_types(jaxpr: Any) -> list[str]:
     """The types that the function computes in, whose rounding sets the tolerance of `xrt check`."""
     found, dtypes = set(), set()
-    for equation in walk(jaxpr):
+    for equation in jaxprs.equations(jaxpr):
         dtypes |= {getattr(each.aval, "dtype", None) for each in (*equation.invars, *equation.outvars)}
         if _may_use_tf32(equation):
             found.add("tf32")
@@ -72,7 +73,7 @@ def _bytes(aval: Any) -> int:
 def _operations(jaxpr: Any) -> int:
     """An estimate, in which a loop of unknown length runs once."""
     total = 0
-    for equation in getattr(jaxpr, "jaxpr", jaxpr).eqns:
+    for equation in jaxprs.opened(jaxpr).eqns:
         name, parameters = equation.primitive.name, equation.params
         shapes = [getattr(each.aval, "shape", ()) for each in (*equation.invars, *equation.outvars)]
         if name == "dot_general":
@@ -81,7 +82,7 @@ def _operations(jaxpr: Any) -> int:
         elif name == "conv_general_dilated":
             features = shapes[1][parameters["dimension_numbers"].rhs_spec[0]]
             total += math.prod(shapes[-1]) * math.prod(shapes[1]) // max(features, 1)
-        elif nested := bodies(equation):
+        elif nested := jaxprs.nested(equation):
             total += parameters.get("length", 1) * (_STEP_COST + sum(map(_operations, nested)))
         else:
             window = math.prod(parameters.get("window_dimensions", ()))
@@ -90,13 +91,13 @@ def _operations(jaxpr: Any) -> int:
 
 
 def _refuse_unsuitable(jaxpr: Any) -> None:
-    for equation in walk(jaxpr):
+    for equation in jaxprs.equations(jaxpr):
         name = equation.primitive.name
         if "callback" in name or name == "debug_print":
             raise Unavailable("it has a callback or a print, which export must not run")
         if (expanded := expansion(equation)) is not None:
             _refuse_unsuitable(expanded)
-            if any(each.primitive.name == "while" for each in walk(expanded)):
+            if any(each.primitive.name == "while" for each in jaxprs.equations(expanded)):
                 raise Unavailable("it has a loop that export cannot limit")
         platforms = {each for listed in equation.params.get("platforms", ()) for each in listed or ()}
         is_unstable = name in ("sort", "top_k") and not equation.params.get("is_stable", True)
@@ -145,9 +146,9 @@ class _LoopLimit:
             return tuple(items) if type(value) is tuple else type(value)(*items)
         if not isinstance(value, core.Jaxpr | core.ClosedJaxpr):
             return value
-        if not any(each.primitive.name == "while" for each in walk(value)):
+        if not any(each.primitive.name == "while" for each in jaxprs.equations(value)):
             return value
-        inner, equations = getattr(value, "jaxpr", value), []
+        inner, equations = jaxprs.opened(value), []
         for equation in inner.eqns:
             parameters = {key: self.apply(item) for key, item in equation.params.items()}
             if equation.primitive.name == "while":
@@ -206,7 +207,7 @@ def _compute(
 ) -> dict[str, Deferred]:
     sizes, random = _sizes(call), np.random.default_rng(0)
     avals = [leaf.abstract(sizes) for leaf in call.leaves]
-    jaxpr = jax.make_jaxpr(lambda *arrays: call.flat.function(*arrays))(*avals)
+    jaxpr = jax.make_jaxpr(lambda *arrays: call.flat(*arrays))(*avals)
     kept = {index: each["name"] for index, each in enumerate(entry["outputs"]) if not each.get("state")}
     _refuse_large(call.leaves, jaxpr, [jaxpr.out_avals[index] for index in kept])
     _refuse_unsuitable(jaxpr)

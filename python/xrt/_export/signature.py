@@ -10,8 +10,9 @@ from xrt import _trees
 from xrt._export.arguments import Leaf, distinct
 from xrt._export.calling import Call, Result
 from xrt._export.function import BATCH, Sizes, describe
+from xrt._export.state import State
 from xrt._export.target import Target
-from xrt._export.tracing import Trace, physical, trace
+from xrt._export.tracing import Argument, Trace, physical, trace_flat
 from xrt._signature import type_name
 
 
@@ -36,7 +37,19 @@ class Traces:
     def at(self, sizes: Sizes) -> Traced:
         key = tuple(sizes[name] for name in self.call.function.size_names)
         if key not in self._found:
-            traced = trace(self.call.flat, self.call.leaves, sizes, self._target)
+            call = self.call
+            arguments = [
+                Argument(leaf.abstract(sizes), leaf.sharding, leaf.is_donated, leaf.is_weight)
+                for leaf in call.leaves
+            ]
+            # JAX would take a function that it knows from its cache, and `flat` must run to set the result.
+            traced = trace_flat(
+                lambda *arrays: call.flat(*arrays),
+                arguments,
+                self._target,
+                call.function.mesh,
+                call.out_shardings,
+            )
             self._found[key] = Traced(sizes, traced, self.call.result)
         return self._found[key]
 
@@ -114,7 +127,18 @@ def _merge(tree: _trees.Tree, other: _trees.Tree) -> bool:
     return all(map(_merge, tree["children"], other["children"]))
 
 
-def signature(traces: Traces) -> dict[str, Any]:
+def _closed_over_state(trace: Trace, state: State) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The inputs and outputs for the refs that the function closes over."""
+    avals = [physical(aval) for _, aval in trace.closed_over]
+    tensors = {
+        index: {"name": name, "type": type_name(aval.dtype), "shape": list(aval.shape), "state": True}
+        for index, (name, aval) in enumerate(zip(state.ref_names(trace), avals, strict=True))
+        if name is not None
+    }
+    return list(tensors.values()), [tensors[index] for index in trace.mutated]
+
+
+def signature(traces: Traces, state: State) -> dict[str, Any]:
     call, found = traces.call, list(_telling_traces(traces))
     result = found[0].result
     for each in found[1:]:
@@ -122,10 +146,14 @@ def signature(traces: Traces) -> dict[str, Any]:
             raise ValueError(
                 f"the result's structure changes from {describe(found[0].sizes)} to {describe(each.sizes)}"
             )
-    if not result.names:
+    if not result.names and not found[0].trace.mutated:
         raise ValueError("the function returns no array")
-    outputs = [_output(name, found, index) for index, name in enumerate(distinct(result.names, "outputs"))]
-    inputs = []
+    outputs = [_output(name, found, index) for index, name in enumerate(result.names)]
+    inputs, written = refs = _closed_over_state(found[0].trace, state)
+    if any(_closed_over_state(each.trace, state) != refs for each in found):
+        raise ValueError("the function must use the same refs, in the same order, at every size")
+    outputs += written
+    distinct((each["name"] for each in outputs), "outputs")
     for leaf in call.leaves:
         if leaf.is_weight:
             continue

@@ -7,7 +7,9 @@ import xxhash
 
 from xrt import _trees
 from xrt._export.calling import Call
+from xrt._export.closures import closure_names
 from xrt._export.deferred import Deferred
+from xrt._export.tracing import Trace
 from xrt._export.weights import stored
 
 
@@ -37,6 +39,7 @@ class State:
         self._forms: dict[str, tuple[str, str]] = {}
         self._checksums: dict[str, tuple[str, bytes | None]] = {}
         self._trees: dict[str, _trees.Tree] = {}
+        self._ref_names: dict[int, str] = {}
 
     def add(self, function: str, call: Call) -> None:
         for leaf in call.leaves:
@@ -63,6 +66,25 @@ class State:
             if found is not None:
                 self.initial[leaf.name] = array
         self._trees = call.state_trees | self._trees
+
+    def add_refs(self, call: Call, trace: Trace) -> None:
+        """A closed-over ref that any function writes is state for all that use it."""
+        for ref, aval in (trace.closed_over[index] for index in trace.mutated):
+            for leaf in call.weight_refs:
+                if leaf.value is ref:
+                    raise ValueError(f"{leaf.name} is a weight, but the function writes it; name it in state")
+            if id(ref) in self._ref_names:
+                continue
+            name = closure_names(call).get(id(ref), f"ref_{len(self._ref_names)}")
+            while name in self._forms or name in (leaf.name for leaf in call.leaves):
+                name += "_"
+            self._ref_names[id(ref)], self._forms[name], self._trees[name] = name, ("", ""), _trees.LEAF
+            if _checksum(array := stored(ref, aval)) is not None:
+                self.initial[name] = array
+
+    def ref_names(self, trace: Trace) -> list[str | None]:
+        """For each closed-over value, its name if it is state."""
+        return [self._ref_names.get(id(value)) for value, _ in trace.closed_over]
 
     def entry(self) -> dict[str, Any] | None:
         if not self._forms:

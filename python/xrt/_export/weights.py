@@ -4,9 +4,7 @@ Whoever replaces the file sets each name by itself, so arrays are not merged for
 """
 
 import collections
-import contextlib
 import functools
-import inspect
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -14,9 +12,10 @@ import jax
 import numpy as np
 import xxhash
 
-from xrt import _trees
 from xrt._export import checkpoint, pytrees
 from xrt._export.arguments import Leaf, is_key
+from xrt._export.calling import Call
+from xrt._export.closures import closure_names, identity
 from xrt._export.deferred import Deferred
 from xrt._export.tracing import physical
 
@@ -26,37 +25,12 @@ def stored(value: Any, aval: Any) -> Deferred:
     aval = physical(jax.ShapeDtypeStruct(aval.shape, aval.dtype))
     if isinstance(value, Deferred):
         return value.astype(aval.dtype)
-    return Deferred(aval.shape, aval.dtype, lambda: jax.random.key_data(value) if is_key(value) else value)
 
+    def read() -> Any:
+        array = value[...] if pytrees.is_ref(value) else value
+        return jax.random.key_data(array) if is_key(array) else array
 
-def _identity(value: Any) -> Hashable:
-    """JAX wraps a NumPy array anew in each trace, so such an array is known by its memory."""
-    array = getattr(value, "val", value)
-    if isinstance(array, np.ndarray):
-        return array.ctypes.data, array.shape, array.strides, array.dtype
-    return id(value)
-
-
-def _visible_arrays(function: Any) -> dict[Hashable, str]:
-    """Names for the arrays that a function closes over, from the variables that hold them."""
-    variables: dict[str, Any] = {}
-    with contextlib.suppress(TypeError, ValueError):
-        while isinstance(function := inspect.unwrap(function), functools.partial):
-            variables |= inspect.signature(function.func).bind_partial(*function.args).arguments
-            variables |= function.keywords
-            function = function.func
-        closure = inspect.getclosurevars(function)
-        variables |= {**closure.globals, **closure.nonlocals}
-    names: dict[Hashable, str] = {}
-    for variable, value in variables.items():
-        # Names are a convenience, and a variable may hold what JAX cannot flatten.
-        with contextlib.suppress(Exception):
-            if any(map(pytrees.is_array, values := jax.tree.leaves(value))):
-                for (name, _), leaf in zip(
-                    _trees.leaves(pytrees.tree_of(value), variable), values, strict=True
-                ):
-                    names.setdefault(_identity(leaf), name)
-    return names
+    return Deferred(aval.shape, aval.dtype, read)
 
 
 def _are_one_path(first: str, second: str) -> bool:
@@ -105,8 +79,8 @@ class Weights:
                 continue
             array = self._values_of(leaf)
             self._values.append(leaf.value)
-            identity = _identity(leaf.value) if leaf.has_values else leaf.name
-            known = self._named[identity, array.shape, array.dtype]
+            source = identity(leaf.value) if leaf.has_values else leaf.name
+            known = self._named[source, array.shape, array.dtype]
             free = {name: given for name, given in known.items() if name not in taken}
             same = [name for name, given in free.items() if given == leaf.name]
             same = same or [name for name, given in free.items() if _are_one_path(given, leaf.name)]
@@ -127,14 +101,17 @@ class Weights:
         return self._by_content[scope, array.shape, array.dtype, checksum.digest()]
 
     def add_closed_over(
-        self, function: str, source: Any, constants: Sequence[tuple[Any, Any]], named: Sequence[str | None]
+        self, function: str, call: Call, constants: Sequence[tuple[Any, Any]], named: Sequence[str | None]
     ) -> list[str]:
         """The names for one trace's closed-over arrays. `named` has those of the function's other weights."""
         arrays = [stored(value, aval) for value, aval in constants]
-        keys = [(_identity(value), each.shape, each.dtype) for (value, _), each in zip(constants, arrays)]  # noqa: B905
+        keys = [
+            (identity(value), each.shape, each.dtype)
+            for (value, _), each in zip(constants, arrays, strict=True)
+        ]
         self._values += [value for value, _ in constants]
         taken = {*named, *(self._closed_over.get(key) for key in keys)}
-        visible = functools.cache(lambda: _visible_arrays(source))
+        visible = functools.cache(lambda: closure_names(call))
         chosen: dict[Hashable, str] = {}
         for key, array in zip(keys, arrays, strict=True):
             others = list(self._named.get(key, ()))

@@ -6,8 +6,9 @@ Only then may a server merge its clients' requests, or pad one. What the proof c
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from xrt._export import jaxprs
+from xrt._export.arguments import Leaf
 from xrt._export.declare import DECLARED_TO_INTERACT, check_single_axis
-from xrt._export.equations import bodies, walk
 from xrt._export.function import Sizes
 from xrt._export.rows import rules
 from xrt._export.rows.graph import Graph, Node
@@ -28,24 +29,22 @@ def _axis(tensor: Mapping[str, Any], size: str) -> int | None:
 
 
 def _refuse_effects(jaxpr: Any) -> None:
-    for equation in walk(jaxpr):
-        is_own = equation.effects and not any(body.effects for body in bodies(equation))
+    for equation in jaxprs.equations(jaxpr):
+        is_own = equation.effects and not any(body.effects for body in jaxprs.nested(equation))
         if is_own and equation.primitive.name not in _HARMLESS_EFFECTS:
             node = Node("", (), None, [], {}, equation=equation, site=equation)
             raise NotProved(f"{describe(node)} has an effect that the proof cannot see into")
 
 
-def _rows(traced: Traced, entry: Mapping[str, Any], size: str) -> Rows:
-    count = traced.sizes[size]
-    found = [physical(aval).shape for aval in traced.outputs]
+def _rows(traced: Traced, leaves: Sequence[Leaf], entry: Mapping[str, Any], size: str) -> Rows:
+    count, jaxpr = traced.sizes[size], traced.trace.jaxpr
+    found = [physical(aval).shape for aval in jaxpr.out_avals]
     wanted = [tuple(traced.sizes.get(each, each) for each in tensor["shape"]) for tensor in entry["outputs"]]
     if found != wanted and (count > 1 or list(map(squeezed, found)) != list(map(squeezed, wanted))):
         raise NotProved(f"the result has other shapes at {size}={count}")
-    _refuse_effects(traced.trace.jaxpr)
-    axes = [
-        next((axis for axis, name in leaf.axes.items() if name == size), None) for leaf in traced.trace.leaves
-    ]
-    return Rows(Graph(traced.trace.jaxpr, axes), count, [_axis(tensor, size) for tensor in entry["outputs"]])
+    _refuse_effects(jaxpr)
+    axes = [next((axis for axis, name in leaf.axes.items() if name == size), None) for leaf in leaves]
+    return Rows(Graph(jaxpr, axes), count, [_axis(tensor, size) for tensor in entry["outputs"]])
 
 
 def _others(traces: Traces, group: Sequence[Sizes], size: str, extra_count: int) -> Iterator[Traced]:
@@ -73,14 +72,14 @@ def prove(traces: Traces, entry: Mapping[str, Any], size: str) -> str | None:
     listed = groups(traces.call.function.variants, size)
     try:
         for group in listed:
-            largest = _rows(traces.at(group[-1]), entry, size)
+            largest = _rows(traces.at(group[-1]), traces.call.leaves, entry, size)
             # The trace by itself comes first, as that tells best where rows mix.
             compare(largest, largest, size)
             affordable = min(_EXTRA_VALUES // (largest.graph.size + 1), _EXTRA_TRACES) // len(listed)
             for traced in _others(
                 traces, group, size, max(affordable, _ALWAYS_TRACED if group is listed[0] else 1)
             ):
-                other = _rows(traced, entry, size)
+                other = _rows(traced, traces.call.leaves, entry, size)
                 if largest.count == 1:
                     compare(other, other, size)
                 compare(largest, other, size)
@@ -102,7 +101,7 @@ def row_keys(traces: Traces, entry: Mapping[str, Any]) -> dict[str, Any]:
             independent.append(size)
         elif reason := DECLARED_TO_INTERACT if size in function.independent else prove(traces, entry, size):
             reasons[size] = reason
-        elif any(leaf.is_state for leaf in traces.call.leaves):
+        elif any(tensor.get("state") for tensor in entry["inputs"]):
             # Two calls that are merged would update the state once.
             padding.setdefault(size, "copy")
             reasons[size] = "the function has state"

@@ -6,7 +6,8 @@ from typing import Any
 
 from jax.extend import core
 
-from xrt._export.equations import bodies, expansion
+from xrt._export import jaxprs
+from xrt._export.expansion import expansion
 from xrt._export.rows.sources import is_jax_function
 
 _CALLS = frozenset(
@@ -77,9 +78,9 @@ class Graph:
         return Node(kind, shape, dtype, operands, parameters, index, self._equation, self._site, has_rows)
 
     def _inline(self, jaxpr: Any, arguments: Sequence[Node], site: Any) -> list[Node]:
-        inner, outer = getattr(jaxpr, "jaxpr", jaxpr), (self._equation, self._site)
+        inner, outer = jaxprs.opened(jaxpr), (self._equation, self._site)
         values = dict(zip(inner.invars, arguments, strict=True))
-        constants = dict(zip(inner.constvars, getattr(jaxpr, "consts", ()), strict=True))
+        constants = dict(jaxprs.constants(jaxpr))
 
         def read(atom: Any) -> Node:
             if isinstance(atom, core.Literal):
@@ -98,7 +99,7 @@ class Graph:
     def _apply(self, equation: Any, operands: list[Node], site: Any) -> list[Node]:
         name, parameters = equation.primitive.name, equation.params
         avals = [variable.aval for variable in equation.outvars]
-        if name in _CALLS and len(called := bodies(equation)) == 1:
+        if name in _CALLS and len(called := jaxprs.nested(equation)) == 1:
             # JAX traces its own functions once, so their equations name the line of some earlier call.
             return self._inline(
                 called[0], operands, site or (equation if is_jax_function(called[0]) else None)
@@ -110,11 +111,12 @@ class Graph:
             start = counts.matvec + counts.vecmat
             arguments = operands[start : start + counts.solve] + operands[sum(counts) :]
             return self._inline(parameters["jaxprs"].solve, arguments, site)
+        if name == "cond" and parameters.get("branches_platforms"):
+            return self._inline(jaxprs.nested(equation)[0], operands[1:], site)
         if name == "cond":
             branches = [self._inline(each, operands[1:], site) for each in parameters["branches"]]
-            settings = {"platforms": parameters.get("branches_platforms")}
             return [
-                self._node("@branch", aval, [operands[0], *results], settings)
+                self._node("@branch", aval, [operands[0], *results], {})
                 for aval, *results in zip(avals, *branches, strict=True)
             ]
         if name == "shard_map":

@@ -34,6 +34,10 @@ class _Values:
 
 def constant(view: View) -> Step:
     node, value = view.node, view.node.parameters["value"]
+    if isinstance(value, jax.Ref):
+        if view.axis is not None:
+            raise Mixing
+        return Step(("ref", id(value)), [])
     if not isinstance(value, jax.Array):
         value = np.asarray(value, node.dtype)
     if view.axis is not None:

@@ -80,7 +80,7 @@ _GROUPS: dict[str, Callable[[View], Step]] = {
     "conv_general_dilated": arithmetic.convolution,
     "dot_product_attention_fwd dot_product_attention_fwd_wrapper": arithmetic.fused_attention,
     _COLLECTIVES: arithmetic.collective,
-    "axis_index platform_index": _scalar,
+    "axis_index": _scalar,
 }
 RULES = {name: rule for names, rule in _GROUPS.items() for name in names.split()}
 

@@ -6,13 +6,15 @@ from typing import Any
 
 import jax
 
+from xrt._export import jaxprs
+
 _JAX = os.path.dirname(jax.__file__) + os.sep
 _XRT = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 
 
 def is_jax_function(jaxpr: Any) -> bool:
-    return f" at {_JAX}" in (getattr(jaxpr, "jaxpr", jaxpr).debug_info.func_src_info or "")
+    return f" at {_JAX}" in (jaxprs.opened(jaxpr).debug_info.func_src_info or "")
 
 
 def _is_installed(file: str) -> bool:
