@@ -5,7 +5,7 @@
 
 #include "thunks/solver/lapack.h"
 #include "thunks/solver/solver.h"
-#include "thunks/support/staging.h"
+#include "thunks/support/staging/staging.h"
 
 /* Workspace for each row or column. LAPACK needs at most 4, and takes larger blocks if it has more. */
 enum { WORK_PER_COLUMN = 130, REAL_WORK_PER_COLUMN = 2, MOST_BUFFERS = 6 };
@@ -155,7 +155,8 @@ static xrt_status begin(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom
   problem->work_count = WORK_PER_COLUMN * (sizes->n + 1);
   problem->is_complex = sizes->type != sizes->real_type;
   problem->is_double = sizes->real_type == XRT_TYPE_F64;
-  XRT_TRY(xrt_staging_plan(decoder, call, &problem->staging));
+  XRT_TRY(
+      xrt_staging_plan(decoder, call->operands, call->operand_count, call->result_count, &problem->staging));
   /* LAPACK takes the matrices in the layout that they have. */
   for (size_t i = 0; i < problem->staging.argument_count + problem->staging.result_count; i++) {
     problem->staging.buffers[i].tensor.is_plain = true;
