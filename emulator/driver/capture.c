@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "emulator/driver/control.h"
 #include "emulator/driver/graph.h"
 
 struct capture {
@@ -17,6 +18,12 @@ struct capture {
 };
 
 static capture *captures;
+static uint64_t captures_to_spoil;
+
+void xrt_emulator_spoil_captures(uint64_t count) {
+  LOCK();
+  captures_to_spoil = count;
+}
 
 void frontier_clear(frontier *nodes) {
   free(nodes->nodes);
@@ -234,6 +241,10 @@ static CUresult begin(CUstream handle, const node_position *position, CUstreamCa
   if (status == CUDA_SUCCESS) status = join(sequence, stream);
   if (status == CUDA_SUCCESS)
     status = frontier_add(&stream->frontier, position->after, position->edges, position->count);
+  if (status == CUDA_SUCCESS && captures_to_spoil) {
+    captures_to_spoil--;
+    (void)refuse_wait(stream);
+  }
   if (status != CUDA_SUCCESS) {
     close_capture(sequence);
   } else if (emu_trace_begin("capture_begin")) {

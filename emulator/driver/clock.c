@@ -11,8 +11,8 @@ CUresult clock_extend(vector_clock *clock, size_t count) {
 
 CUresult clock_join(vector_clock *clock, const vector_clock *other) {
   TRY(clock_extend(clock, other->count));
-  for (size_t lane = 0; lane < other->count; lane++) {
-    if (clock->ticks[lane] < other->ticks[lane]) clock->ticks[lane] = other->ticks[lane];
+  for (size_t chain = 0; chain < other->count; chain++) {
+    if (clock->ticks[chain] < other->ticks[chain]) clock->ticks[chain] = other->ticks[chain];
   }
   return CUDA_SUCCESS;
 }

@@ -23,6 +23,9 @@ void xrt_emulator_write_calls(FILE *file, double divisor);
  * Returns what was left of the previous countdown: 0 if that failure happened. */
 uint64_t xrt_emulator_fail_call(uint64_t nth);
 
+/* Invalidates the next `count` captures as they begin, as another thread's cuCtxSynchronize would. */
+void xrt_emulator_spoil_captures(uint64_t count);
+
 /* Gives a device's context the sticky error of an illegal address. */
 void xrt_emulator_fault_device(int device);
 

@@ -28,7 +28,8 @@ static bool resolve(void *user, uint64_t address, ptx_extent *out_extent) {
     run->used_peer_memory = true;
     races_signal(run->task);
   }
-  *out_extent = (ptx_extent){memory->base, memory->base + memory->size};
+  *out_extent =
+      (ptx_extent){memory->base, memory->base + memory->size, memory->base + allocation_mapped_size(memory)};
   return true;
 }
 

@@ -9,12 +9,12 @@
 
 /* Clocks grow with the number of unordered actions. Past this many, an action is checked but not remembered.
  */
-#define MAX_LANES 256
+#define MAX_CHAINS 256
 
-/* One action of one task: a tick on a lane. */
+/* One action of one task: a tick on a chain. */
 struct race_actor {
   int references;
-  size_t lane;
+  size_t chain;
   uint64_t tick;
   int device, stream, node;
   char name[];
@@ -29,7 +29,7 @@ typedef struct {
 } segment;
 
 static void *segments;
-static vector_clock latest; /* the last tick of each lane */
+static vector_clock latest; /* the last tick of each chain */
 static vector_clock host_clock;
 static vector_clock signal_clock;
 
@@ -77,23 +77,23 @@ void races_end_action(task *accessor) {
   set_actor(&accessor->actor, NULL);
 }
 
-/* Continues the first lane whose last action came before this task, or else opens one. */
+/* Continues the first chain whose last action came before this task, or else opens one. */
 static CUresult begin_action(task *accessor) {
-  size_t lane = 0;
-  while (lane < latest.count && clock_tick(&accessor->clock, lane) < latest.ticks[lane]) lane++;
-  const bool has_lane = lane < MAX_LANES;
-  if (has_lane) {
-    TRY(clock_extend(&latest, lane + 1));
-    TRY(clock_extend(&accessor->clock, lane + 1));
-    accessor->clock.ticks[lane] = ++latest.ticks[lane];
+  size_t chain = 0;
+  while (chain < latest.count && clock_tick(&accessor->clock, chain) < latest.ticks[chain]) chain++;
+  const bool has_chain = chain < MAX_CHAINS;
+  if (has_chain) {
+    TRY(clock_extend(&latest, chain + 1));
+    TRY(clock_extend(&accessor->clock, chain + 1));
+    accessor->clock.ticks[chain] = ++latest.ticks[chain];
   }
   const char *name = accessor->work ? accessor->work->name : "a conditional node";
   const size_t name_bytes = strlen(name) + 1;
   race_actor *actor = accessor->actor = malloc(sizeof *actor + name_bytes);
   if (!actor) return fail_host_memory();
   *actor = (race_actor){1,
-                        lane,
-                        has_lane ? latest.ticks[lane] : 0,
+                        chain,
+                        has_chain ? latest.ticks[chain] : 0,
                         accessor->context->device,
                         accessor->stream,
                         accessor->node};
@@ -156,7 +156,7 @@ static bool is_unordered(const race_actor *other, const task *accessor, const pt
   const vector_clock *clock = access->before_wait    ? &accessor->early_clock
                               : access->is_invariant ? &accessor->invariant_clock
                                                      : &accessor->clock;
-  return other && other != accessor->actor && clock_tick(clock, other->lane) < other->tick;
+  return other && other != accessor->actor && clock_tick(clock, other->chain) < other->tick;
 }
 
 static void describe_actor(char *text, size_t capacity, const race_actor *actor) {
@@ -173,7 +173,7 @@ static CUresult report(const task *accessor, const ptx_access *access, const seg
   char second[sizeof first];
   describe_actor(first, sizeof first, other);
   describe_actor(second, sizeof second, accessor->actor);
-  const bool too_early = clock_tick(&accessor->clock, other->lane) >= other->tick;
+  const bool too_early = clock_tick(&accessor->clock, other->chain) >= other->tick;
   const allocation *memory = allocation_find(shared->begin);
   char place[96] = "the same condition";
   if (memory) {

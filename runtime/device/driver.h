@@ -47,6 +47,7 @@ CUresult CUDAAPI cuEventElapsedTime(float *milliseconds, CUevent start, CUevent 
   X(cuModuleUnload, XRT_REQUIRED)                     \
   X(cuModuleGetFunction, XRT_REQUIRED)                \
   X(cuModuleGetGlobal, XRT_REQUIRED)                  \
+  X(cuFuncGetAttribute, XRT_REQUIRED)                 \
   X(cuFuncSetAttribute, XRT_REQUIRED)                 \
   X(cuLaunchKernelEx, XRT_REQUIRED)                   \
   X(cuLaunchHostFunc, XRT_REQUIRED)                   \

@@ -117,7 +117,7 @@ void xrt_context_destroy(xrt_context *context) {
   xrt_guard guard;
   xrt_device_enter_to_release(context->scope.device, &guard);
   xrt_limits_close(context);
-  xrt_run_drop_graphs(&context->run);
+  xrt_graph_cache_close(context);
   xrt_scope_close(&context->scope);
   xrt_device_leave(context->scope.device, &guard);
   xrt_executable_destroy(context->executable);

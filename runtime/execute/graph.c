@@ -27,6 +27,7 @@ static xrt_status build(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) 
   xrt_recorder recorder = recorder_for(graphs, step);
   xrt_graph *graph = recorder.graph;
   destroy_graph(graph, run->cuda);
+  *graphs->settings.failure = (xrt_capture_failure){0};
   XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphCreate, &recorder.target, 0));
   graph->source = recorder.target;
   recorder.is_building = true;

@@ -8,6 +8,12 @@
 #include "runtime/plan/plan.h"
 #include "runtime/thunk/run.h"
 
+/* The thunk whose library calls could not be put in a graph, if that is why building one failed. */
+typedef struct {
+  const xrt_thunk *thunk;
+  bool was_invalidated; /* Perhaps by another thread, which synchronised the device meanwhile. */
+} xrt_capture_failure;
+
 typedef struct {
   const xrt_plan *plan;
   CUstream stream; /* Idle, for capturing. */
@@ -16,6 +22,7 @@ typedef struct {
   CUcontext context;
   xrt_context_statistics *statistics;
   CUgraph *captures; /* By position, for those with XRT_THUNK_CAPTURED_ONCE. */
+  xrt_capture_failure *failure;
 } xrt_graph_settings;
 
 typedef struct {

@@ -147,6 +147,7 @@ static xrt_status capture(xrt_run *run, const xrt_thunk *thunk, CUgraph *out_gra
   run->recorder = recorder;
   run->stream = stream;
   CUresult result = run->cuda->cuStreamEndCapture(own, out_graph);
+  recorder->settings->failure->was_invalidated = result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
   XRT_TRY(status);
   XRT_TRY(xrt_driver_check(run->cuda, result, "cuStreamEndCapture", run->error));
   /* XLA's source reports that the driver crashes on a child graph with no nodes. */
@@ -168,7 +169,7 @@ static xrt_status place_child(xrt_run *run, CUgraph child) {
 }
 
 /* A library's nodes are opaque, so as a child graph they can at least be replaced together. */
-xrt_status xrt_record_capture(xrt_run *run, const xrt_thunk *thunk) {
+static xrt_status capture_as_child(xrt_run *run, const xrt_thunk *thunk) {
   CUgraph *kept =
       thunk->traits & XRT_THUNK_CAPTURED_ONCE ? &run->recorder->settings->captures[thunk->position] : NULL;
   if (kept && *kept) return place_child(run, *kept);
@@ -177,5 +178,15 @@ xrt_status xrt_record_capture(xrt_run *run, const xrt_thunk *thunk) {
   if (status == XRT_OK && kept) return place_child(run, *kept = child);
   if (status == XRT_OK) status = place_child(run, child);
   if (child) (void)run->cuda->cuGraphDestroy(child);
+  return status;
+}
+
+xrt_status xrt_record_capture(xrt_run *run, const xrt_thunk *thunk) {
+  xrt_capture_failure *failure = run->recorder->settings->failure;
+  *failure = (xrt_capture_failure){0};
+  xrt_status status = capture_as_child(run, thunk);
+  /* A handler reports CUDA's refusal as a failure of its own. */
+  if (status == XRT_DEVICE_ERROR || (status == XRT_ABORTED && failure->was_invalidated))
+    failure->thunk = thunk;
   return status;
 }

@@ -1,11 +1,10 @@
 #include "runtime/runner/threads.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "runtime/base/clock.h"
+#include "runtime/base/thread.h"
 
 typedef struct {
   xrt_threads *threads;
@@ -70,30 +69,17 @@ static void announce(xrt_threads *threads, xrt_job *job) {
   pthread_cond_broadcast(&threads->changed);
 }
 
-/* The threads take none of the application's signals. */
-static int start_threads(xrt_threads *threads, size_t count) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  int failure = 0;
-  while (threads->count < count && !failure) {
-    member *next = &threads->members[threads->count];
-    next->threads = threads;
-    failure = pthread_create(&next->thread, NULL, serve, next);
-    threads->count += !failure;
-  }
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  return failure;
-}
-
 xrt_status xrt_threads_create(size_t count, xrt_threads **out_threads, xrt_error *error) {
   xrt_threads *threads = calloc(1, sizeof *threads + count * sizeof(member));
   if (!threads) return xrt_fail_memory(error);
   *threads = (xrt_threads){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .count = 1};
-  int failure = start_threads(threads, count);
-  if (failure) {
+  for (; threads->count < count; threads->count++) {
+    member *next = &threads->members[threads->count];
+    next->threads = threads;
+    xrt_status status = xrt_thread_start(&next->thread, serve, next, error);
+    if (status == XRT_OK) continue;
     xrt_threads_destroy(threads);
-    return xrt_fail(error, XRT_OUT_OF_MEMORY, "cannot start a thread for each GPU: %s", strerror(failure));
+    return status;
   }
   *out_threads = threads;
   return XRT_OK;

@@ -167,6 +167,25 @@ static void only_a_relaxed_capture_can_end_on_another_thread(void **state) {
   OK(result);
 }
 
+static void *synchronize_the_context(void *result) {
+  CUstreamCaptureMode mode = RELAXED;
+  cuCtxSetCurrent(the.context);
+  cuThreadExchangeStreamCaptureMode(&mode);
+  *(CUresult *)result = cuCtxSynchronize();
+  return NULL;
+}
+
+static void no_mode_lets_another_thread_synchronize_the_context(void **state) {
+  CUresult result;
+  begin_capture(RELAXED);
+  on_another_thread(synchronize_the_context, &result);
+  assert_int_equal(result, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  FAILS(end_capture(), STREAM_CAPTURE_INVALIDATED, "being captured");
+  begin_capture(RELAXED);
+  FAILS(cuCtxRecordEvent(the.context, the.event), STREAM_CAPTURE_UNSUPPORTED, "being captured");
+  FAILS(end_capture(), STREAM_CAPTURE_INVALIDATED, "being captured");
+}
+
 static void a_capture_can_extend_a_graph_and_take_in_added_nodes(void **state) {
   CUgraphNode node = add_set(the.graph, NULL, 0, 7);
   OK(cuStreamBeginCaptureToGraph(the.stream, the.graph, &node, NULL, 1, RELAXED));
@@ -210,6 +229,7 @@ int main(void) {
       TEST(the_legacy_stream_stays_out_of_captures),
       TEST(the_modes_decide_who_may_allocate),
       TEST(only_a_relaxed_capture_can_end_on_another_thread),
+      TEST(no_mode_lets_another_thread_synchronize_the_context),
       TEST(a_capture_can_extend_a_graph_and_take_in_added_nodes),
       TEST(an_overlapping_launch_is_captured_as_a_programmatic_edge),
   };

@@ -97,6 +97,46 @@ static void two_mappings_alias_once_they_have_access(void **state) {
   OK(cuMemAddressFree(base, 2 * size));
 }
 
+static uint64_t attribute_of(CUdeviceptr address, CUpointer_attribute attribute) {
+  uint64_t value = 0;
+  OK(cuPointerGetAttribute(&value, attribute, address));
+  return value;
+}
+
+static void an_allocation_lies_in_a_mapping_of_whole_pages(void **state) {
+  assert_int_equal(attribute_of(word(5), CU_POINTER_ATTRIBUTE_RANGE_START_ADDR), word(0));
+  assert_int_equal(attribute_of(word(5), CU_POINTER_ATTRIBUTE_RANGE_SIZE), WORDS * sizeof(uint32_t));
+  const uint64_t size = attribute_of(word(5), CU_POINTER_ATTRIBUTE_MAPPING_SIZE);
+  assert_in_range(word(WORDS) - attribute_of(word(5), CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR), 1, size);
+  assert_int_equal(size % (2 << 20), 0);
+}
+
+static void a_reservation_is_mapped_only_in_part(void **state) {
+  const CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED,
+                                          .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  size_t size;
+  CUmemGenericAllocationHandle physical;
+  CUdeviceptr base;
+  OK(cuMemGetAllocationGranularity(&size, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+  OK(cuMemCreate(&physical, size, &properties, 0));
+  OK(cuMemAddressReserve(&base, 2 * size, 0, 0, 0));
+  OK(cuMemMap(base, size, 0, physical, 0));
+  OK(cuMemRelease(physical));
+  assert_int_equal(attribute_of(base, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS),
+                   CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE);
+  OK(cuMemSetAccess(base, size, &(CUmemAccessDesc){properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
+                    1));
+  assert_int_equal(attribute_of(base, CU_POINTER_ATTRIBUTE_DEVICE_POINTER), base);
+  assert_int_equal(attribute_of(base, CU_POINTER_ATTRIBUTE_RANGE_SIZE), 2 * size);
+  assert_int_equal(attribute_of(base, CU_POINTER_ATTRIBUTE_MAPPING_SIZE), size);
+  unsigned type = 1;
+  OK(cuPointerGetAttributes(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMORY_TYPE}, (void *[]){&type},
+                            base + size));
+  assert_int_equal(type, 0);
+  OK(cuMemUnmap(base, size));
+  OK(cuMemAddressFree(base, 2 * size));
+}
+
 static CUresult encode_map(CUdeviceptr address, cuuint64_t stride, cuuint32_t box,
                            CUtensorMapSwizzle swizzle) {
   CUtensorMap map;
@@ -125,6 +165,8 @@ int main(void) {
       TEST(a_copy_of_rows_leaves_the_gaps_to_others),
       TEST(pointers_describe_themselves),
       TEST(two_mappings_alias_once_they_have_access),
+      TEST(an_allocation_lies_in_a_mapping_of_whole_pages),
+      TEST(a_reservation_is_mapped_only_in_part),
       TEST(tensor_maps_are_checked),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

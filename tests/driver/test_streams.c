@@ -97,6 +97,20 @@ static void a_destroyed_stream_finishes_its_work(void **state) {
   assert_int_equal(read_word(0), 7);
 }
 
+static void an_event_of_the_context_follows_a_destroyed_stream(void **state) {
+  CUstream brief;
+  OK(cuStreamCreate(&brief, CU_STREAM_NON_BLOCKING));
+  OK(cuStreamWaitValue32(brief, (uintptr_t)the.pinned, 1, CU_STREAM_WAIT_VALUE_EQ));
+  OK(set_word(brief, 0, 7));
+  OK(cuStreamDestroy(brief));
+  OK(cuCtxRecordEvent(the.context, the.event));
+  OK(cuStreamWaitEvent(the.stream, the.event, 0));
+  const CUresult early = cuStreamQuery(the.stream);
+  open_gate();
+  assert_int_equal(early, CUDA_ERROR_NOT_READY);
+  assert_int_equal(read_word(0), 7);
+}
+
 static void work_goes_on_while_the_host_watches_a_flag(void **state) {
   OK(set_word(the.side, 0, 7));
   OK(cuStreamWriteValue32(the.side, (uintptr_t)the.pinned, 1, 0));
@@ -185,6 +199,7 @@ int main(void) {
       TEST(the_legacy_stream_orders_blocking_streams),
       TEST(the_legacy_stream_does_not_order_other_streams),
       TEST(a_destroyed_stream_finishes_its_work),
+      TEST(an_event_of_the_context_follows_a_destroyed_stream),
       TEST(work_goes_on_while_the_host_watches_a_flag),
       TEST(a_value_in_memory_orders_two_streams),
       TEST(an_endless_wait_is_reported),

@@ -199,6 +199,9 @@ static void non_blocking_calls_wait_to_be_polled(void **state) {
   }
   EACH_RANK {
     OK(ncclCommGetAsyncError(comms[rank], &status));
+    REFUSED(ncclAllReduce(inputs[rank], outputs[rank], SMALL, ncclFloat, ncclSum, comms[rank],
+                          CU_STREAM_PER_THREAD),
+            ncclInvalidUsage, "thread of its own");
     assert_int_equal(ncclAllReduce(inputs[rank], outputs[rank], SMALL, ncclFloat, ncclSum, ON),
                      ncclInProgress);
     OK(cuStreamSynchronize(streams[rank]));

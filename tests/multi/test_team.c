@@ -1,4 +1,6 @@
 /* Several GPUs in one process. */
+#include <cuda.h>
+
 #include "tests/multi/ranks.h"
 
 enum { IMPATIENT_MS = 100 };
@@ -35,6 +37,24 @@ static void consecutive_requests(void **state) {
   const xrt_context_statistics *counts = xrt_context_get_statistics(xrt_team_get_context(team, 1));
   assert_int_equal(counts->graph_launches, given->mode == XRT_MODE_GRAPH ? counts->executions : 0);
   assert_int_equal(counts->graph_builds, given->mode == XRT_MODE_GRAPH);
+  xrt_team_destroy(team);
+  ranks_close(&opened);
+}
+
+static void per_thread_streams(void **state) {
+  const scenario *given = *state;
+  ranks opened;
+  ranks_open(given->name, &opened);
+  xrt_team *team = make_team(&opened, given->mode);
+  xrt_team_request requests[MAX_RANKS];
+  for (uint32_t rank = 0; rank < opened.count; rank++) {
+    requests[rank] = opened.requests[rank];
+    requests[rank].stream = CU_STREAM_PER_THREAD;
+  }
+  ranks_upload(&opened, 1);
+  MUST(xrt_team_execute, team, requests, opened.count);
+  MUST(xrt_team_wait, team, PATIENT_MS);
+  for (uint32_t rank = 0; rank < opened.count; rank++) ranks_assert_results(&opened, rank, 1);
   xrt_team_destroy(team);
   ranks_close(&opened);
 }
@@ -221,6 +241,7 @@ int main(void) {
       SCENARIO(consecutive_requests, "0.10.2/all_reduce", NULL),
       SCENARIO(consecutive_requests, "0.11.2/peer_all_reduce", NULL),
       SCENARIO(consecutive_requests, "0.12.1/peer_all_reduce", NULL),
+      SCENARIO(per_thread_streams, "0.10.2/all_reduce", NULL),
       IN_MODE(moving_buffers, "0.10.2/all_reduce", GRAPH, NULL),
       IN_MODE(moving_buffers, "0.11.2/peer_all_reduce", GRAPH, NULL),
       SCENARIO(late_rank, "0.9.2/reduce_scatter", "(reduce_scatter "),

@@ -91,7 +91,21 @@ static void a_request_leaves_no_trace_in_the_next(void **state) {
   assert_int_equal(request(context, NAN), XRT_ABORTED);
   assert_int_not_equal(last_checksum(context, 2), first);
   assert_int_equal(last_checksum(context, 1), first);
+  /* Nor does one that nobody waited for. */
+  MUST(xrt_buffer_write, device, buffers[input_count - 1], &(float){NAN}, sizeof(float), NULL);
+  MUST(xrt_execute, context, buffers, input_count, buffers + input_count, output_count, NULL);
+  assert_int_equal(last_checksum(context, 1), first);
   xrt_context_destroy(context);
+}
+
+static void thunks_can_be_checked_in_graphs_of_their_own(void **state) {
+  xrt_context *plain = observing(XRT_OBSERVE_CHECKSUMS, 0),
+              *graphs = observing(XRT_OBSERVE_CHECKSUMS | XRT_OBSERVE_GRAPHS, 0);
+  assert_int_equal(last_checksum(graphs, 1), last_checksum(plain, 1));
+  assert_int_equal(xrt_context_get_statistics(graphs)->graph_launches,
+                   xrt_program_get_info(program)->thunk_count);
+  xrt_context_destroy(plain);
+  xrt_context_destroy(graphs);
 }
 
 static void unknown_observations_are_refused(void **state) {
@@ -105,6 +119,7 @@ int main(void) {
       cmocka_unit_test(only_observing_contexts_leave_graphs),
       cmocka_unit_test(each_request_has_its_own_limited_records),
       cmocka_unit_test(a_request_leaves_no_trace_in_the_next),
+      cmocka_unit_test(thunks_can_be_checked_in_graphs_of_their_own),
       cmocka_unit_test(unknown_observations_are_refused),
   };
   return cmocka_run_group_tests(tests, open_model, close_model);

@@ -9,8 +9,11 @@ endforeach()
 target_link_libraries(runtime_costs PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(runtime_costs PROPERTIES ENABLE_EXPORTS ON)
 
-# Driven by tests/thunks/test_host.py, which encodes its programs.
+# Driven by test_requests.py and tests/thunks/test_host.py, which encode their programs.
+add_executable(runtime_application application.c)
 add_executable(host_application host_application.c)
-target_link_libraries(host_application PRIVATE request_support)
-target_include_directories(host_application PRIVATE ${PROJECT_SOURCE_DIR})
-set_target_properties(host_application PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+foreach(application runtime_application host_application)
+  target_link_libraries(${application} PRIVATE request_support)
+  target_include_directories(${application} PRIVATE ${PROJECT_SOURCE_DIR})
+  set_target_properties(${application} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endforeach()

@@ -2,9 +2,12 @@
 
 #include <cuda.h>
 #include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The loosest of the fixtures used here, whose products are in TF32. */
 #define TOLERANCE 5e-3
@@ -137,4 +140,49 @@ void request_run(const service *s, request *r) {
   MUST(xrt_execute, BUFFERS(s, r), s->stream);
   MUST(xrt_wait, s->context, XRT_FOREVER);
   request_check(s, r);
+}
+
+xrt_status request_outcome(const service *s, const request *r, xrt_error *error) {
+  xrt_status status = xrt_execute(BUFFERS(s, r), s->stream, error);
+  xrt_status waited = xrt_wait(s->context, XRT_FOREVER, status == XRT_OK ? error : NULL);
+  return status == XRT_OK ? waited : status;
+}
+
+static atomic_bool has_ended;
+
+/* A cancellation that comes before the request does not affect it, so it is repeated. */
+static void *keep_cancelling(void *context) {
+  for (usleep(10000); !has_ended; usleep(10000)) xrt_context_cancel(context);
+  return NULL;
+}
+
+xrt_status request_cancelled(const service *s, const request *r, xrt_error *error) {
+  pthread_t thread;
+  has_ended = false;
+  assert_int_equal(pthread_create(&thread, NULL, keep_cancelling, s->context), 0);
+  xrt_status status = request_outcome(s, r, error);
+  has_ended = true;
+  pthread_join(thread, NULL);
+  return status;
+}
+
+enum { PAGE_BYTES = 2 << 20 };
+
+page_end page_end_map(size_t size) {
+  page_end made = {0};
+  CUmemAllocationProp where = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                               .location = {CU_MEM_LOCATION_TYPE_DEVICE}};
+  CUmemAccessDesc access = {where.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  assert_int_equal(cuMemAddressReserve(&made.base, 2 * PAGE_BYTES, 0, 0, 0), CUDA_SUCCESS);
+  assert_int_equal(cuMemCreate(&made.memory, PAGE_BYTES, &where, 0), CUDA_SUCCESS);
+  assert_int_equal(cuMemMap(made.base, PAGE_BYTES, 0, made.memory, 0), CUDA_SUCCESS);
+  assert_int_equal(cuMemSetAccess(made.base, PAGE_BYTES, &access, 1), CUDA_SUCCESS);
+  made.buffer = (xrt_buffer){(void *)(uintptr_t)(made.base + PAGE_BYTES - size), size};
+  return made;
+}
+
+void page_end_unmap(page_end made) {
+  assert_int_equal(cuMemUnmap(made.base, PAGE_BYTES), CUDA_SUCCESS);
+  assert_int_equal(cuMemRelease(made.memory), CUDA_SUCCESS);
+  assert_int_equal(cuMemAddressFree(made.base, 2 * PAGE_BYTES), CUDA_SUCCESS);
 }

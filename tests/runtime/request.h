@@ -46,3 +46,18 @@ void request_close(const service *s, request *r);
 void request_run(const service *s, request *r);
 void request_spoil(const service *s, request *r);
 void request_check(const service *s, const request *r);
+/* Executes and waits. Either call may give the failure, depending on who drives the program's loops. */
+xrt_status request_outcome(const service *s, const request *r, xrt_error *error);
+/* The same while another thread cancels the request. */
+xrt_status request_cancelled(const service *s, const request *r, xrt_error *error);
+
+/* The last bytes of a mapping with nothing after it, as at the end of one of PyTorch's expandable segments.
+ */
+typedef struct {
+  unsigned long long base, memory;
+  xrt_buffer buffer;
+} page_end;
+
+/* Both need service_enter. */
+page_end page_end_map(size_t size);
+void page_end_unmap(page_end made);

@@ -89,6 +89,28 @@ static void a_buffer_on_another_gpu_needs_peer_access(void **state) {
   service_close(&s);
 }
 
+/* The idle threads of this program's scatters read past their indices. */
+static void inputs_may_end_with_their_mapping(void **state) {
+  service s;
+  request r;
+  page_end ends[MAX_BUFFERS];
+  service_open("0.10.2/gather_scatter", XRT_MODE_GRAPH, NULL, &s);
+  request_open(&s, &r);
+  service_enter(&s);
+  request exposed = r;
+  for (size_t i = 0; i < s.info->input_count; i++) {
+    ends[i] = page_end_map((r.inputs[i].size + 15) / 16 * 16);
+    exposed.inputs[i] = ends[i].buffer;
+    MUST(xrt_buffer_write, s.device, ends[i].buffer, r.inputs[i].data, r.inputs[i].size, s.stream);
+  }
+  request_run(&s, &exposed);
+  request_run(&s, &r);
+  for (size_t i = 0; i < s.info->input_count; i++) page_end_unmap(ends[i]);
+  service_leave();
+  request_close(&s, &r);
+  service_close(&s);
+}
+
 static void only_a_donated_input_is_written(void **state) {
   for (xrt_mode mode = XRT_MODE_AUTO; mode <= XRT_MODE_STREAM; mode++) {
     service s;
@@ -162,6 +184,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(wrong_buffers_are_refused_before_any_launch),
       cmocka_unit_test(a_buffer_on_another_gpu_needs_peer_access),
+      cmocka_unit_test(inputs_may_end_with_their_mapping),
       cmocka_unit_test(only_a_donated_input_is_written),
       cmocka_unit_test(the_caller_can_supply_scratch_memory),
       cmocka_unit_test(the_default_stream_works),

@@ -132,6 +132,49 @@ static void a_lesser_driver_gives_the_same_result(void **state) {
   }
 }
 
+static void a_library_that_cannot_be_captured_leaves_the_other_graphs(void **state) {
+  const struct {
+    const char *refused;
+    bool never_captures;
+  } cases[] = {{"cuStreamBeginCapture_v2"}, {"cuGraphAddChildGraphNode"}, {NULL, true}};
+  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    service s;
+    request r;
+    xrt_context_options options = {sizeof options, .never_captures = cases[i].never_captures};
+    assert_true(xrt_emulator_set("REFUSE", cases[i].refused));
+    service_open("0.10.2/mlp_cublas", XRT_MODE_GRAPH, &options, &s);
+    request_open(&s, &r);
+    xrt_emulator_reset_calls();
+    request_run(&s, &r);
+    assert_int_equal(s.statistics->graph_launches, 1);
+    if (cases[i].never_captures) {
+      assert_int_equal(xrt_emulator_calls("cuStreamBeginCapture_v2"), 0);
+    } else {
+      assert_non_null(strstr(s.statistics->fallback, "a library is called between the graphs"));
+    }
+    request_close(&s, &r);
+    service_close(&s);
+  }
+}
+
+static void a_spoiled_capture_is_tried_again(void **state) {
+  for (uint64_t spoiled = 1; spoiled <= 4; spoiled += 3) {
+    service s;
+    request r;
+    service_open("0.10.2/mlp_cublaslt", XRT_MODE_GRAPH, NULL, &s);
+    request_open(&s, &r);
+    xrt_emulator_spoil_captures(spoiled);
+    request_run(&s, &r);
+    assert_int_equal(s.statistics->graph_launches, 0);
+    for (uint64_t i = 0; i < spoiled; i++) request_run(&s, &r);
+    /* One that is spoiled every time is the library's own doing, and costs only that thunk its graph. */
+    assert_true(s.statistics->graph_launches > 0);
+    assert_int_equal(s.statistics->fallback != NULL, spoiled == 4);
+    request_close(&s, &r);
+    service_close(&s);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(loops_and_branches_are_one_launch),
@@ -139,6 +182,8 @@ int main(void) {
       cmocka_unit_test(a_new_set_touches_only_the_nodes_that_use_it),
       cmocka_unit_test(recurring_sets_cost_nothing_and_graphs_are_bounded),
       cmocka_unit_test(a_single_kernel_needs_no_graph),
+      cmocka_unit_test(a_library_that_cannot_be_captured_leaves_the_other_graphs),
+      cmocka_unit_test(a_spoiled_capture_is_tried_again),
       cmocka_unit_test(a_lesser_driver_gives_the_same_result),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,22 +1,10 @@
 /* Requests that do not end well: runaway loops, deadlines, and devices that do not fit or have failed. */
-#include <pthread.h>
-#include <stdatomic.h>
-#include <unistd.h>
-
 #include "tests/runtime/request.h"
 
 static void open_endless_request(const service *s, request *out) {
   request_open(s, out);
   /* The Collatz sequence of 0 never reaches 1. */
   MUST(xrt_buffer_write, s->device, out->inputs[0], &(int32_t){0}, sizeof(int32_t), s->stream);
-}
-
-/* Whichever of the two calls gives it, as that depends on who drives the loop. The device is idle afterwards.
- */
-static xrt_status outcome(const service *s, const request *r, xrt_error *error) {
-  xrt_status status = xrt_execute(BUFFERS(s, r), s->stream, error);
-  xrt_status waited = xrt_wait(s->context, XRT_FOREVER, status == XRT_OK ? error : NULL);
-  return status == XRT_OK ? waited : status;
 }
 
 static void a_runaway_loop_ends_with_a_status(void **state) {
@@ -89,22 +77,14 @@ static void the_timeout_ends_an_endless_loop(void **state) {
     xrt_context_options options = {sizeof options, .timeout_ms = 50};
     service_open("0.10.2/while_dynamic", mode, &options, &s);
     open_endless_request(&s, &endless);
-    assert_failure(outcome(&s, &endless, &error), &error, XRT_TIMEOUT, "stopped at its deadline");
+    assert_failure(request_outcome(&s, &endless, &error), &error, XRT_TIMEOUT, "stopped at its deadline");
     /* The sequence of 1 is at its end. Only a very loaded machine needs a second try. */
     MUST(xrt_buffer_write, s.device, endless.inputs[0], &(int32_t){1}, sizeof(int32_t), s.stream);
     int tries = 0;
-    while (outcome(&s, &endless, &error) != XRT_OK) assert_true(++tries < 100);
+    while (request_outcome(&s, &endless, &error) != XRT_OK) assert_true(++tries < 100);
     request_close(&s, &endless);
     service_close(&s);
   }
-}
-
-static atomic_bool has_ended;
-
-/* A cancellation that comes before the request is lost, so it is repeated. */
-static void *keep_cancelling(void *context) {
-  for (usleep(10000); !has_ended; usleep(10000)) xrt_context_cancel(context);
-  return NULL;
 }
 
 static void cancelling_ends_an_endless_loop(void **state) {
@@ -112,16 +92,11 @@ static void cancelling_ends_an_endless_loop(void **state) {
     service s;
     request good, endless;
     xrt_error error;
-    pthread_t thread;
     service_open("0.10.2/while_dynamic", mode, NULL, &s);
     request_open(&s, &good);
     open_endless_request(&s, &endless);
-    has_ended = false;
-    assert_int_equal(pthread_create(&thread, NULL, keep_cancelling, s.context), 0);
-    xrt_status status = outcome(&s, &endless, &error);
-    has_ended = true;
-    pthread_join(thread, NULL);
-    assert_failure(status, &error, XRT_CANCELLED, "the request was cancelled");
+    assert_failure(request_cancelled(&s, &endless, &error), &error, XRT_CANCELLED,
+                   "the request was cancelled");
     xrt_context_cancel(s.context);
     request_run(&s, &good);
     request_close(&s, &endless);

@@ -13,12 +13,12 @@ static xrt_status swap_chunks_of(xrt_run *run, const xrt_collective_call *call,
                                  const xrt_collective_operand *operand) {
   const char *source = xrt_slice_pointer(run, operand->source);
   char *destination = xrt_slice_pointer(run, operand->destination);
-  size_t count = operand->count / call->seat.size, step = operand->size / call->seat.size;
+  size_t count = operand->count / call->group_rank.size, step = operand->size / call->group_rank.size;
   if (call->world->nccl->ncclAlltoAll) {
     return XRT_ISSUE(run, call, ncclAlltoAll, source, destination, count, operand->type);
   }
   /* NCCL has that call from 2.28. */
-  for (uint32_t peer = 0; peer < call->seat.size; peer++) {
+  for (uint32_t peer = 0; peer < call->group_rank.size; peer++) {
     XRT_TRY(
         swap_with(run, call, peer, source + peer * step, destination + peer * step, count, operand->type));
   }
@@ -33,7 +33,7 @@ static xrt_status swap_chunks(xrt_run *run, const xrt_collective_call *call) {
 }
 
 static xrt_status swap_arrays(xrt_run *run, const xrt_collective_call *call) {
-  for (uint32_t peer = 0; peer < call->seat.size; peer++) {
+  for (uint32_t peer = 0; peer < call->group_rank.size; peer++) {
     const xrt_collective_operand *operand = &call->collective->operands[peer];
     XRT_TRY(swap_with(run, call, peer, xrt_slice_pointer(run, operand->source),
                       xrt_slice_pointer(run, operand->destination), operand->count, operand->type));
@@ -115,7 +115,7 @@ static xrt_status swap_rows(xrt_run *run, const xrt_collective_call *call) {
   char *output = xrt_slice_pointer(run, operands[OUTPUT].destination);
   ncclDataType_t type = operands[INPUT].type;
   for (size_t i = 0; i < layout->run_count; i++) {
-    int peer = (int)(i / (layout->run_count / call->seat.size));
+    int peer = (int)(i / (layout->run_count / call->group_rank.size));
     XRT_TRY(XRT_ISSUE(run, call, ncclSend, input + (size_t)table(call, INPUT_OFFSETS)[i] * layout->row_size,
                       (size_t)table(call, SEND_SIZES)[i] * layout->row_count, type, peer));
     XRT_TRY(XRT_ISSUE(run, call, ncclRecv, output + (size_t)table(call, OUTPUT_OFFSETS)[i] * layout->row_size,

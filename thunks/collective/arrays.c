@@ -76,7 +76,7 @@ XRT_COLLECTIVE_KIND(all_reduce, decode_all_reduce);
 
 static xrt_status reduce_and_scatter(xrt_run *run, const xrt_collective_call *call) {
   FOR_EACH_OPERAND(call, each) {
-    XRT_TRY(XRT_ISSUE(run, call, ncclReduceScatter, POINTERS(run, each), each->count / call->seat.size,
+    XRT_TRY(XRT_ISSUE(run, call, ncclReduceScatter, POINTERS(run, each), each->count / call->group_rank.size,
                       each->type, reductions[call->collective->reduction]));
   }
   return XRT_OK;
@@ -103,9 +103,9 @@ static xrt_status read_roots(xrt_run *run, const xrt_collective_call *call) {
   XRT_TRY(xrt_run_synchronize(run));
   for (size_t i = 0; i < collective->operand_count; i++) {
     int32_t root = ((const int32_t *)call->staging)[i];
-    if ((uint32_t)root < call->seat.size) continue;
+    if ((uint32_t)root < call->group_rank.size) continue;
     return xrt_fail(run->error, XRT_ABORTED, "its root is %" PRId32 ", in a group of %u", root,
-                    call->seat.size);
+                    call->group_rank.size);
   }
   return XRT_OK;
 }

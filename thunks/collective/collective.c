@@ -45,7 +45,7 @@ xrt_status xrt_collective_describe(xrt_decoder *decoder, const xrt_collective *c
   for (size_t i = 0; i < collective->operand_count; i++) {
     const xrt_collective_operand *operand = &collective->operands[i];
     uint64_t agreed[] = {operand->xla_type, operand->count, collective->reduction};
-    collective->roster->fingerprint = xrt_fingerprint(collective->roster->fingerprint, agreed, sizeof agreed);
+    collective->table->fingerprint = xrt_fingerprint(collective->table->fingerprint, agreed, sizeof agreed);
     size += operand->size;
   }
   uint32_t ranks = collective->grouping->common_size;
@@ -59,8 +59,8 @@ xrt_status xrt_collective_decode(xrt_decoder *decoder, xrt_thunk *thunk, const x
   *out_collective = collective;
   if (thunk->kind->traits & XRT_THUNK_CAPTURED)
     thunk->body_reason = "calls NCCL, which adds event nodes to a graph";
-  XRT_TRY(xrt_roster_join(decoder, thunk, &collective->roster, &collective->number));
-  XRT_TRY(xrt_roster_add_grouping(decoder, collective->roster, fields->config, &collective->grouping));
+  XRT_TRY(xrt_group_table_add_thunk(decoder, thunk, &collective->table, &collective->number));
+  XRT_TRY(xrt_group_table_add_grouping(decoder, collective->table, fields->config, &collective->grouping));
   collective->reduction = fields->reduction;
   collective->is_async = fields->is_async;
   if (fields->is_async) {
@@ -99,8 +99,8 @@ xrt_status xrt_collective_prepare(xrt_preparer *preparer, const xrt_thunk *thunk
   (void)loaded;
   XRT_THUNK_STATE(preparer, out_state, xrt_collective_call, call);
   const xrt_collective *collective = call->collective = thunk->data;
-  XRT_TRY(xrt_world_prepare(preparer, collective->roster, &call->world));
-  call->seat = xrt_grouping_seat(collective->grouping, call->world->rank);
+  XRT_TRY(xrt_world_prepare(preparer, collective->table, &call->world));
+  call->group_rank = xrt_grouping_rank(collective->grouping, call->world->rank);
   if (!collective->staging_size) return XRT_OK;
   CUdeviceptr staging = 0;
   XRT_TRY(xrt_scope_allocate(preparer->scope, XRT_MEMORY_PINNED_HOST, collective->staging_size, &staging,
@@ -118,15 +118,33 @@ xrt_status xrt_collective_begin(xrt_run *run, const xrt_collective_call *call) {
   return xrt_run_fill(run, (uintptr_t)world->progress, call->collective->number + 1, sizeof(uint32_t), 1);
 }
 
-xrt_status xrt_collective_group(xrt_run *run, const xrt_collective_call *call, xrt_collective_step *issue) {
+static xrt_status issue_as_group(xrt_run *run, const xrt_collective_call *call, xrt_collective_step *issue) {
   xrt_world *world = call->world;
   XRT_TRY(xrt_nccl_check(world->nccl, world->nccl->ncclGroupStart(), "ncclGroupStart", run->error));
   xrt_status status = issue(run, call);
   ncclResult_t result = world->nccl->ncclGroupEnd();
   if (status == XRT_OK) status = xrt_nccl_check(world->nccl, result, "ncclGroupEnd", run->error);
-  if (status == XRT_OK) status = xrt_world_settle(world, xrt_run_deadline(run), run->error);
+  if (status == XRT_OK) status = xrt_world_wait_for_nccl(world, xrt_run_deadline(run), run->error);
   if (status != XRT_OK) xrt_world_break(world, run->error);
   return status;
+}
+
+static xrt_status follow(xrt_run *run, CUevent event, CUstream stream, CUstream other) {
+  XRT_TRY(XRT_CUDA(run->cuda, run->error, cuEventRecord, event, other));
+  return XRT_CUDA(run->cuda, run->error, cuStreamWaitEvent, stream, event, 0);
+}
+
+/* NCCL launches a non-blocking communicator's work from a thread of its own, where CU_STREAM_PER_THREAD names
+ * another stream. */
+xrt_status xrt_collective_group(xrt_run *run, const xrt_collective_call *call, xrt_collective_step *issue) {
+  if (run->stream != CU_STREAM_PER_THREAD) return issue_as_group(run, call, issue);
+  const xrt_world *world = call->world;
+  XRT_TRY(follow(run, world->proxy_event, world->proxy_stream, CU_STREAM_PER_THREAD));
+  run->stream = world->proxy_stream;
+  xrt_status status = issue_as_group(run, call, issue);
+  run->stream = CU_STREAM_PER_THREAD;
+  return status == XRT_OK ? follow(run, world->proxy_event, CU_STREAM_PER_THREAD, world->proxy_stream)
+                          : status;
 }
 
 static xrt_status take_steps(xrt_run *run, const xrt_collective_call *call) {

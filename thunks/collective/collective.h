@@ -20,7 +20,7 @@ typedef struct xrt_collective xrt_collective;
 typedef struct {
   const xrt_collective *collective;
   xrt_world *world;
-  xrt_seat seat;
+  xrt_group_rank group_rank;
   void *staging; /* Its pinned memory. */
 } xrt_collective_call;
 
@@ -35,9 +35,9 @@ struct xrt_collective {
   size_t staging_size;
   void *details; /* The kind's own. */
 
-  xrt_roster *roster;
+  xrt_group_table *table;
   const xrt_grouping *grouping;
-  uint32_t number; /* In the roster. */
+  uint32_t number; /* In the group table. */
   /* Through JAX 0.9 a collective moves to a communication stream by itself. */
   bool is_async;
   uint32_t lane, event;

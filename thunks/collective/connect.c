@@ -8,16 +8,16 @@
 typedef struct {
   uint64_t rank, mode, fingerprint;
   uint64_t peer_key;
-} card;
+} handshake;
 
 typedef struct {
   xrt_preparer *preparer;
   xrt_world *world;
   xrt_error *error;
   xrt_deadline deadline;
-  card *cards; /* Pinned. */
-  CUdeviceptr device_cards;
-} meeting;
+  handshake *handshakes; /* Pinned. */
+  CUdeviceptr device_handshakes;
+} bootstrap;
 
 static ncclConfig_t non_blocking(void) {
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
@@ -26,23 +26,24 @@ static ncclConfig_t non_blocking(void) {
 }
 
 /* A non-blocking split stores its result when it is done, and reports a failure through the parent. */
-static xrt_status split(const meeting *at, ncclComm_t parent, xrt_seat seat, ncclComm_t *out_child) {
+static xrt_status split(const bootstrap *at, ncclComm_t parent, xrt_group_rank group_rank,
+                        ncclComm_t *out_child) {
   xrt_world *world = at->world;
   ncclConfig_t config = non_blocking();
-  XRT_TRY(XRT_NCCL(world->nccl, at->error, ncclCommSplit, parent, (int)seat.color, (int)seat.position,
-                   out_child, &config));
+  XRT_TRY(XRT_NCCL(world->nccl, at->error, ncclCommSplit, parent, (int)group_rank.color,
+                   (int)group_rank.position, out_child, &config));
   xrt_world family = *world;
   family.communicator_count = 2;
   for (int64_t start = xrt_clock_nanoseconds();; xrt_clock_pause(start)) {
     ncclComm_t child = __atomic_load_n(out_child, __ATOMIC_ACQUIRE);
     family.communicators = (ncclComm_t[]){parent, child};
-    XRT_TRY(xrt_world_settle(&family, at->deadline, at->error));
+    XRT_TRY(xrt_world_wait_for_nccl(&family, at->deadline, at->error));
     if (child) return XRT_OK;
     if (xrt_is_cancelled_or_expired(at->deadline)) return xrt_world_time_out(world, at->error);
   }
 }
 
-static xrt_status check_callers(const meeting *at, ncclComm_t theirs) {
+static xrt_status check_callers(const bootstrap *at, ncclComm_t theirs) {
   const xrt_world *world = at->world;
   int count = 0, ordinal = 0, own = world->device->info.ordinal;
   XRT_TRY(XRT_NCCL(world->nccl, at->error, ncclCommCount, theirs, &count));
@@ -53,18 +54,18 @@ static xrt_status check_callers(const meeting *at, ncclComm_t theirs) {
                   count, ordinal, world->rank_count, own);
 }
 
-static xrt_status split_callers(const meeting *at, ncclComm_t theirs) {
+static xrt_status split_callers(const bootstrap *at, ncclComm_t theirs) {
   XRT_TRY(check_callers(at, theirs));
   ncclComm_t *child = calloc(1, sizeof *child);
   if (!child) return xrt_fail_memory(at->error);
-  xrt_status status = split(at, theirs, (xrt_seat){.position = at->world->rank}, child);
+  xrt_status status = split(at, theirs, (xrt_group_rank){.position = at->world->rank}, child);
   at->world->communicators[0] = __atomic_load_n(child, __ATOMIC_ACQUIRE);
   /* Only aborting the caller's communicator stops a split that timed out, so NCCL keeps these 8 bytes. */
   if (status != XRT_TIMEOUT || at->world->communicators[0]) free(child);
   return status;
 }
 
-static xrt_status join_world(const meeting *at) {
+static xrt_status join_world(const bootstrap *at) {
   xrt_world *world = at->world;
   const xrt_context_options *options = at->preparer->options;
   if (options->communicator && options->unique_id) {
@@ -85,43 +86,44 @@ static xrt_status join_world(const meeting *at) {
   ncclConfig_t config = non_blocking();
   XRT_TRY(XRT_NCCL(world->nccl, at->error, ncclCommInitRankConfig, &world->communicators[0],
                    (int)world->rank_count, id, (int)world->rank, &config));
-  return xrt_world_settle(world, at->deadline, at->error);
+  return xrt_world_wait_for_nccl(world, at->deadline, at->error);
 }
 
-static card own_card(const meeting *at) {
+static handshake own_handshake(const bootstrap *at) {
   const xrt_world *world = at->world;
-  const xrt_program_info *info = world->roster->program;
+  const xrt_program_info *info = world->table->program;
   size_t sizes[] = {info->partition_count, info->thunk_count, info->input_bytes, info->output_bytes};
-  uint64_t fingerprint = xrt_fingerprint(world->roster->fingerprint, sizes, sizeof sizes);
-  return (card){world->rank, at->preparer->executable_options->mode,
-                xrt_fingerprint(fingerprint, info->name, strlen(info->name)),
-                world->peers ? xrt_peers_key(world->peers) : 0};
+  uint64_t fingerprint = xrt_fingerprint(world->table->fingerprint, sizes, sizeof sizes);
+  return (handshake){world->rank, at->preparer->executable_options->mode,
+                     xrt_fingerprint(fingerprint, info->name, strlen(info->name)),
+                     world->peers ? xrt_peers_key(world->peers) : 0};
 }
 
-static xrt_status exchange_cards(const meeting *at, const card *own) {
+static xrt_status exchange_handshakes(const bootstrap *at, const handshake *own) {
   xrt_world *world = at->world;
   CUstream stream = at->preparer->stream;
   size_t count = world->rank_count;
-  CUdeviceptr sent = at->device_cards + world->rank * sizeof *own;
-  /* Every slot starts as the expected card, so that an NCCL which only records calls can serve too. */
+  CUdeviceptr sent = at->device_handshakes + world->rank * sizeof *own;
+  /* Every slot starts as the expected handshake, so that an NCCL which only records calls can serve too. */
   for (size_t rank = 0; rank < count; rank++) {
-    at->cards[rank] = *own;
-    at->cards[rank].rank = rank;
+    at->handshakes[rank] = *own;
+    at->handshakes[rank].rank = rank;
   }
-  XRT_TRY(XRT_CUDA(&world->device->cuda, at->error, cuMemcpyHtoDAsync, at->device_cards, at->cards,
+  XRT_TRY(XRT_CUDA(&world->device->cuda, at->error, cuMemcpyHtoDAsync, at->device_handshakes, at->handshakes,
                    count * sizeof *own, stream));
-  XRT_TRY(XRT_NCCL(world->nccl, at->error, ncclAllGather, xrt_pointer(sent), xrt_pointer(at->device_cards),
-                   sizeof *own, ncclUint8, world->communicators[0], stream));
-  XRT_TRY(xrt_world_settle(world, at->deadline, at->error));
-  XRT_TRY(XRT_CUDA(&world->device->cuda, at->error, cuMemcpyDtoHAsync, at->cards, at->device_cards,
+  XRT_TRY(XRT_NCCL(world->nccl, at->error, ncclAllGather, xrt_pointer(sent),
+                   xrt_pointer(at->device_handshakes), sizeof *own, ncclUint8, world->communicators[0],
+                   stream));
+  XRT_TRY(xrt_world_wait_for_nccl(world, at->deadline, at->error));
+  XRT_TRY(XRT_CUDA(&world->device->cuda, at->error, cuMemcpyDtoHAsync, at->handshakes, at->device_handshakes,
                    count * sizeof *own, stream));
-  return xrt_world_drain(world, stream, at->deadline, at->error);
+  return xrt_world_wait_for_stream(world, stream, at->deadline, at->error);
 }
 
 /* Ranks that disagree would wait for each other for ever, or exchange the wrong bytes. */
-static xrt_status compare_cards(const meeting *at, const card *own) {
+static xrt_status compare_handshakes(const bootstrap *at, const handshake *own) {
   for (uint32_t rank = 0; rank < at->world->rank_count; rank++) {
-    const card *other = &at->cards[rank];
+    const handshake *other = &at->handshakes[rank];
     if (other->fingerprint != own->fingerprint) {
       return xrt_fail(at->error, XRT_INCOMPATIBLE,
                       "rank %u runs another program than rank %u; give every rank the same file", rank,
@@ -140,36 +142,37 @@ static xrt_status compare_cards(const meeting *at, const card *own) {
   return XRT_OK;
 }
 
-static xrt_status meet(meeting *at) {
+static xrt_status run_bootstrap(bootstrap *at) {
   xrt_world *world = at->world;
-  card own = own_card(at);
+  handshake own = own_handshake(at);
   size_t size = world->rank_count * sizeof own;
   CUdeviceptr pinned = 0;
   XRT_TRY(xrt_scope_allocate(at->preparer->scope, XRT_MEMORY_PINNED_HOST, size, &pinned, at->error));
-  XRT_TRY(xrt_scope_allocate(at->preparer->scope, XRT_MEMORY_DEVICE, size, &at->device_cards, at->error));
-  at->cards = xrt_pointer(pinned);
+  XRT_TRY(
+      xrt_scope_allocate(at->preparer->scope, XRT_MEMORY_DEVICE, size, &at->device_handshakes, at->error));
+  at->handshakes = xrt_pointer(pinned);
   XRT_TRY(join_world(at));
-  XRT_TRY(exchange_cards(at, &own));
-  XRT_TRY(compare_cards(at, &own));
+  XRT_TRY(exchange_handshakes(at, &own));
+  XRT_TRY(compare_handshakes(at, &own));
   for (size_t i = 1; i < world->communicator_count; i++) {
-    xrt_seat seat = xrt_grouping_seat(world->roster->groupings[i - 1], world->rank);
-    XRT_TRY(split(at, world->communicators[0], seat, &world->communicators[i]));
+    xrt_group_rank group_rank = xrt_grouping_rank(world->table->groupings[i - 1], world->rank);
+    XRT_TRY(split(at, world->communicators[0], group_rank, &world->communicators[i]));
   }
   if (!world->peers) return XRT_OK;
   for (uint32_t rank = 0; rank < world->rank_count; rank++) {
-    xrt_peers_introduce(world->peers, rank, at->cards[rank].peer_key);
+    xrt_peers_set_key(world->peers, rank, at->handshakes[rank].peer_key);
   }
   return xrt_peers_connect(at->preparer, world->peers, at->deadline);
 }
 
 xrt_status xrt_world_connect(xrt_preparer *preparer, xrt_world *world) {
   int64_t timeout_ms = xrt_peer_timeout_ms(preparer->options);
-  meeting at = {preparer, world, preparer->error, xrt_deadline_after(timeout_ms)};
-  xrt_status status = meet(&at);
+  bootstrap at = {preparer, world, preparer->error, xrt_deadline_after(timeout_ms)};
+  xrt_status status = run_bootstrap(&at);
   if (status == XRT_OK) return XRT_OK;
   xrt_world_break(world, at.error);
   xrt_world_abort(world, preparer->stream);
-  const xrt_thunk *first = world->roster->thunks[0];
+  const xrt_thunk *first = world->table->thunks[0];
   xrt_error_prefix(at.error, "connecting for %s (%s)", first->kind->name, first->annotation);
   return status;
 }

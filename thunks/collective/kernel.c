@@ -42,7 +42,7 @@ static xrt_status decode_scratch(xrt_decoder *decoder, xrt_pb_list specs, const 
     XRT_TRY(XRT_DECODE(decoder, specs.items[kernel->scratch_count], xla_ScratchBufferSpecProto, &spec));
     if (spec.requires_multimem) return xrt_peers_refuse(decoder->error, "multicast memory");
     uint64_t size = XRT_MIN((uint64_t)spec.size_bytes, UINT64_MAX / 2) * (spec.should_double_buffer ? 2 : 1);
-    XRT_TRY(xrt_peers_reserve(decoder, collective->roster, collective->grouping, size, buffer));
+    XRT_TRY(xrt_peers_reserve(decoder, collective->table, collective->grouping, size, buffer));
     buffer->holds_flags = spec.should_memzero;
   }
   return XRT_OK;
@@ -168,7 +168,7 @@ static uint64_t value_of(const xrt_run *run, const prepared_kernel *state, argum
     case OUTPUT:
       return xrt_address(run, collective->operands[wanted.index].destination);
     case RANK:
-      return state->call->seat.position;
+      return state->call->group_rank.position;
     case INVOCATION_COUNT:
       return state->invocations;
     default:

@@ -81,21 +81,20 @@ static xrt_status create_block(xrt_device *device, block **out_block, xrt_error 
   return XRT_OK;
 }
 
-xrt_status xrt_peers_create(xrt_preparer *preparer, const xrt_roster *roster, xrt_peers **out_peers) {
+xrt_status xrt_peers_create(xrt_preparer *preparer, const xrt_group_table *table, xrt_peers **out_peers) {
   xrt_scope *scope = preparer->scope;
   xrt_error *error = preparer->error;
   const xrt_executable_options *options = preparer->executable_options;
   XRT_THUNK_STATE(preparer, out_peers, xrt_peers, peers);
-  peers->rank = options->replica * roster->program->partition_count + options->partition;
-  peers->rank_count = roster->program->replica_count * roster->program->partition_count;
+  peers->rank = options->replica * table->program->partition_count + options->partition;
+  peers->rank_count = table->program->replica_count * table->program->partition_count;
   peers->ranks = XRT_NEW(&scope->arena, block *, peers->rank_count);
   if (!peers->ranks) return xrt_fail_memory(error);
   XRT_TRY(xrt_scope_defer(scope, release_peers, peers, error));
   XRT_TRY(xrt_scope_stream(scope, &peers->stream, error));
   XRT_TRY(create_block(scope->device, &peers->own, error));
-  XRT_TRY(
-      xrt_device_allocate(scope->device, XRT_MEMORY_DEVICE, roster->peer_bytes, &peers->own->base, error));
-  return XRT_CUDA(scope->cuda, error, cuMemsetD8Async, peers->own->base, 0, roster->peer_bytes,
+  XRT_TRY(xrt_device_allocate(scope->device, XRT_MEMORY_DEVICE, table->peer_bytes, &peers->own->base, error));
+  return XRT_CUDA(scope->cuda, error, cuMemsetD8Async, peers->own->base, 0, table->peer_bytes,
                   preparer->stream);
 }
 
@@ -103,17 +102,17 @@ xrt_status xrt_peers_refuse(xrt_error *error, const char *need) {
   return xrt_fail(error, XRT_UNSUPPORTED, "%s: " REMEDY, need);
 }
 
-xrt_status xrt_peers_reserve(xrt_decoder *decoder, xrt_roster *roster, const xrt_grouping *grouping,
+xrt_status xrt_peers_reserve(xrt_decoder *decoder, xrt_group_table *table, const xrt_grouping *grouping,
                              uint64_t size, xrt_peer_buffer *out_buffer) {
-  if (size > XRT_MAX_BYTES || roster->peer_bytes > XRT_MAX_BYTES) {
+  if (size > XRT_MAX_BYTES || table->peer_bytes > XRT_MAX_BYTES) {
     return xrt_malformed(decoder, "it needs more peer memory than any GPU has");
   }
-  out_buffer->offset = roster->peer_bytes;
+  out_buffer->offset = table->peer_bytes;
   out_buffer->size = xrt_align_up(size, ALIGNMENT);
   out_buffer->table_offset = out_buffer->offset + out_buffer->size;
-  roster->peer_bytes =
+  table->peer_bytes =
       out_buffer->table_offset + xrt_align_up(grouping->common_size * sizeof(uint64_t), ALIGNMENT);
-  roster->fingerprint = xrt_fingerprint(roster->fingerprint, &size, sizeof size);
+  table->fingerprint = xrt_fingerprint(table->fingerprint, &size, sizeof size);
   return XRT_OK;
 }
 
@@ -134,7 +133,7 @@ uint64_t xrt_peers_key(const xrt_peers *peers) {
   return peers->own->key;
 }
 
-void xrt_peers_introduce(xrt_peers *peers, uint32_t rank, uint64_t key) {
+void xrt_peers_set_key(xrt_peers *peers, uint32_t rank, uint64_t key) {
   peers->ranks[rank] = hold(key);
 }
 
@@ -156,14 +155,14 @@ static xrt_status reach(const xrt_peers *peers, uint32_t rank, xrt_error *error)
 }
 
 static xrt_status fill_table(xrt_preparer *preparer, const xrt_peers *peers, const share *shared) {
-  xrt_seat own = xrt_grouping_seat(shared->grouping, peers->rank);
+  xrt_group_rank own = xrt_grouping_rank(shared->grouping, peers->rank);
   CUdeviceptr *table = XRT_NEW(&preparer->scope->arena, CUdeviceptr, own.size);
   if (!table) return xrt_fail_memory(preparer->error);
   for (uint32_t rank = 0; rank < peers->rank_count; rank++) {
-    xrt_seat seat = xrt_grouping_seat(shared->grouping, rank);
-    if (seat.color != own.color) continue;
+    xrt_group_rank group_rank = xrt_grouping_rank(shared->grouping, rank);
+    if (group_rank.color != own.color) continue;
     XRT_TRY(reach(peers, rank, preparer->error));
-    table[seat.position] = peers->ranks[rank]->base + shared->buffer->offset;
+    table[group_rank.position] = peers->ranks[rank]->base + shared->buffer->offset;
   }
   return XRT_CUDA(preparer->scope->cuda, preparer->error, cuMemcpyHtoDAsync,
                   peers->own->base + shared->buffer->table_offset, table, own.size * sizeof *table,

@@ -4,12 +4,12 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/thunk/loader.h"
-#include "thunks/collective/roster.h"
+#include "thunks/collective/group_table.h"
 
 typedef struct xrt_peers xrt_peers;
 
-/* Allocates the roster's peer_bytes, zeroed. */
-xrt_status xrt_peers_create(xrt_preparer *preparer, const xrt_roster *roster, xrt_peers **out_peers);
+/* Allocates the group table's peer_bytes, zeroed. */
+xrt_status xrt_peers_create(xrt_preparer *preparer, const xrt_group_table *table, xrt_peers **out_peers);
 
 typedef struct xrt_peer_buffer {
   uint64_t offset, size;
@@ -21,7 +21,7 @@ typedef struct xrt_peer_buffer {
 xrt_status xrt_peers_refuse(xrt_error *error, const char *need);
 
 /* Reserves a buffer in every rank's block. */
-xrt_status xrt_peers_reserve(xrt_decoder *decoder, xrt_roster *roster, const xrt_grouping *grouping,
+xrt_status xrt_peers_reserve(xrt_decoder *decoder, xrt_group_table *table, const xrt_grouping *grouping,
                              uint64_t size, xrt_peer_buffer *out_buffer);
 /* Has xrt_peers_connect fill in the buffer's table. */
 xrt_status xrt_peers_share(xrt_preparer *preparer, xrt_peers *peers, const xrt_grouping *grouping,
@@ -30,7 +30,7 @@ CUdeviceptr xrt_peers_base(const xrt_peers *peers);
 
 /* The ranks exchange their keys, by which those in one process find each other's blocks. */
 uint64_t xrt_peers_key(const xrt_peers *peers);
-void xrt_peers_introduce(xrt_peers *peers, uint32_t rank, uint64_t key);
+void xrt_peers_set_key(xrt_peers *peers, uint32_t rank, uint64_t key);
 /* Returns when every rank that was found can run. */
 xrt_status xrt_peers_connect(xrt_preparer *preparer, xrt_peers *peers, xrt_deadline deadline);
 

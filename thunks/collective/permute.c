@@ -11,8 +11,8 @@ static xrt_link own_link(const xrt_collective_call *call) {
 }
 
 static int position_of(const xrt_collective_call *call, int32_t id) {
-  const xrt_seat *seats = call->collective->grouping->seats;
-  return seats ? (int)seats[id].position : id;
+  const xrt_group_rank *group_ranks = call->collective->grouping->group_ranks;
+  return group_ranks ? (int)group_ranks[id].position : id;
 }
 
 static xrt_status issue(xrt_run *run, const xrt_collective_call *call) {
@@ -48,7 +48,8 @@ static xrt_status add_pair(xrt_decoder *decoder, xrt_bytes bytes, const xrt_grou
   const char *fault = NULL;
   if ((uint64_t)pair.source >= grouping->id_count || (uint64_t)pair.target >= grouping->id_count) {
     fault = "names a device that the program lacks";
-  } else if (grouping->seats && grouping->seats[pair.source].color != grouping->seats[pair.target].color) {
+  } else if (grouping->group_ranks &&
+             grouping->group_ranks[pair.source].color != grouping->group_ranks[pair.target].color) {
     fault = "joins two replica groups";
   } else if (links[pair.source].target >= 0 || links[pair.target].source >= 0) {
     fault = "repeats a source or a target";
@@ -74,7 +75,7 @@ xrt_status xrt_permutation_decode(xrt_decoder *decoder, xrt_pb_list pairs, xrt_c
   collective->details = permutation;
   collective->issue = issue;
   collective->after = xrt_permutation_finish;
-  collective->roster->fingerprint = xrt_fingerprint(collective->roster->fingerprint, links, size);
+  collective->table->fingerprint = xrt_fingerprint(collective->table->fingerprint, links, size);
   return XRT_OK;
 }
 

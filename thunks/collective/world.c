@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-#include "thunks/collective/ending.h"
+#include "thunks/collective/teardown.h"
 
 /* How long to wait for peers, and for NCCL and the device, once nothing more is needed of them. */
-enum { FLUSH_MS = 2000, ENDING_MS = 5000 };
+enum { FLUSH_MS = 2000, TEARDOWN_MS = 5000 };
 
 static xrt_status check_communicators(const xrt_world *world, bool *out_is_busy, xrt_error *error) {
   *out_is_busy = false;
@@ -24,7 +24,7 @@ xrt_status xrt_world_time_out(const xrt_world *world, xrt_error *error) {
                   world->rank_count);
 }
 
-xrt_status xrt_world_settle(const xrt_world *world, xrt_deadline deadline, xrt_error *error) {
+xrt_status xrt_world_wait_for_nccl(const xrt_world *world, xrt_deadline deadline, xrt_error *error) {
   for (int64_t start = 0;; xrt_clock_pause(start)) {
     bool is_busy = false;
     XRT_TRY(check_communicators(world, &is_busy, error));
@@ -34,7 +34,8 @@ xrt_status xrt_world_settle(const xrt_world *world, xrt_deadline deadline, xrt_e
   }
 }
 
-xrt_status xrt_world_drain(const xrt_world *world, CUstream stream, xrt_deadline deadline, xrt_error *error) {
+xrt_status xrt_world_wait_for_stream(const xrt_world *world, CUstream stream, xrt_deadline deadline,
+                                     xrt_error *error) {
   for (int64_t start = xrt_clock_nanoseconds();; xrt_clock_pause(start)) {
     bool is_busy = false;
     XRT_TRY(check_communicators(world, &is_busy, error));
@@ -57,19 +58,19 @@ xrt_status xrt_world_refuse(const xrt_world *world, xrt_error *error) {
                   world->cause);
 }
 
-static xrt_ending start_ending(xrt_world *world, ncclResult_t (*end)(ncclComm_t)) {
-  return xrt_ending_start(world->device, world->nccl, end, world->communicators, world->communicator_count);
+static xrt_teardown start_teardown(xrt_world *world, ncclResult_t (*end)(ncclComm_t)) {
+  return xrt_teardown_start(world->device, world->nccl, end, world->communicators, world->communicator_count);
 }
 
 void xrt_world_abort(xrt_world *world, CUstream stream) {
-  xrt_deadline deadline = xrt_deadline_after(ENDING_MS);
-  xrt_ending ending = start_ending(world, world->nccl->ncclCommAbort);
+  xrt_deadline deadline = xrt_deadline_after(TEARDOWN_MS);
+  xrt_teardown teardown = start_teardown(world, world->nccl->ncclCommAbort);
   /* Kernels on peer memory spin until their flags rise, and each may lower them for the next. */
   for (int64_t start = xrt_clock_nanoseconds(); !xrt_deadline_has_passed(deadline); xrt_clock_pause(start)) {
     if (world->device->cuda.cuStreamQuery(stream) != CUDA_ERROR_NOT_READY) break;
     if (world->peers) xrt_peers_raise_flags(world->peers);
   }
-  xrt_ending_await(ending, deadline);
+  xrt_teardown_wait(teardown, deadline);
 }
 
 /* What this rank sent last may still be on its way, so the communicators get a moment to flush. */
@@ -83,12 +84,12 @@ static void close_world(xrt_scope *scope, void *object) {
     if (!world->communicators[i]) continue;
     is_flushed = XRT_NCCL(nccl, &error, ncclCommFinalize, world->communicators[i]) == XRT_OK;
   }
-  is_flushed = is_flushed && xrt_world_settle(world, xrt_deadline_after(FLUSH_MS), &error) == XRT_OK;
-  xrt_ending ending = start_ending(world, is_flushed ? nccl->ncclCommDestroy : nccl->ncclCommAbort);
-  xrt_ending_await(ending, xrt_deadline_after(ENDING_MS));
+  is_flushed = is_flushed && xrt_world_wait_for_nccl(world, xrt_deadline_after(FLUSH_MS), &error) == XRT_OK;
+  xrt_teardown teardown = start_teardown(world, is_flushed ? nccl->ncclCommDestroy : nccl->ncclCommAbort);
+  xrt_teardown_wait(teardown, xrt_deadline_after(TEARDOWN_MS));
 }
 
-static xrt_status find_trouble(const xrt_world *world, const xrt_run *run, xrt_wait_event event) {
+static xrt_status find_failure(const xrt_world *world, const xrt_run *run, xrt_wait_event event) {
   xrt_error *error = run->error;
   bool is_busy = false;
   XRT_TRY(check_communicators(world, &is_busy, error));
@@ -103,7 +104,7 @@ static xrt_status find_trouble(const xrt_world *world, const xrt_run *run, xrt_w
 
 static xrt_status explain(xrt_world *world, xrt_status status, xrt_error *error) {
   uint32_t begun = XRT_MAX(*world->progress, 1);
-  if (begun <= world->roster->thunk_count) xrt_thunk_blame(world->roster->thunks[begun - 1], error);
+  if (begun <= world->table->thunk_count) xrt_thunk_blame(world->table->thunks[begun - 1], error);
   xrt_world_break(world, error);
   size_t length = strlen(error->message);
   (void)snprintf(error->message + length, sizeof error->message - length,
@@ -114,7 +115,7 @@ static xrt_status explain(xrt_world *world, xrt_status status, xrt_error *error)
 static xrt_status watch(xrt_run *run, void *object, xrt_wait_event event) {
   xrt_world *world = object;
   xrt_status status =
-      world->is_broken ? xrt_world_refuse(world, run->error) : find_trouble(world, run, event);
+      world->is_broken ? xrt_world_refuse(world, run->error) : find_failure(world, run, event);
   if (status == XRT_OK) return XRT_OK;
   if (!world->is_broken) status = explain(world, status, run->error);
   /* NCCL's abort ends only when no graph holds its communicator. */
@@ -134,32 +135,34 @@ static xrt_status create_world(xrt_scope *scope, void **out_object, xrt_error *e
   return *out_object ? XRT_OK : xrt_fail_memory(error);
 }
 
-static xrt_status open_world(xrt_preparer *preparer, const xrt_roster *roster, xrt_world *world) {
+static xrt_status open_world(xrt_preparer *preparer, const xrt_group_table *table, xrt_world *world) {
   xrt_scope *scope = preparer->scope;
   const xrt_executable_options *options = preparer->executable_options;
-  uint32_t partition_count = roster->program->partition_count;
-  *world = (xrt_world){.roster = roster,
+  uint32_t partition_count = table->program->partition_count;
+  *world = (xrt_world){.table = table,
                        .device = scope->device,
                        .rank = options->replica * partition_count + options->partition,
-                       .rank_count = roster->program->replica_count * partition_count,
-                       .communicators = XRT_NEW(&scope->arena, ncclComm_t, roster->grouping_count + 1),
-                       .communicator_count = roster->grouping_count + 1};
+                       .rank_count = table->program->replica_count * partition_count,
+                       .communicators = XRT_NEW(&scope->arena, ncclComm_t, table->grouping_count + 1),
+                       .communicator_count = table->grouping_count + 1};
   if (!world->communicators) return xrt_fail_memory(preparer->error);
   XRT_TRY(xrt_nccl_load(scope->device, &world->nccl, preparer->error));
   CUdeviceptr progress = 0;
   XRT_TRY(xrt_scope_allocate(scope, XRT_MEMORY_PINNED_HOST, sizeof(uint32_t), &progress, preparer->error));
   world->progress = xrt_pointer(progress);
   *world->progress = 0;
-  if (roster->peer_bytes) XRT_TRY(xrt_peers_create(preparer, roster, &world->peers));
+  XRT_TRY(xrt_scope_stream(scope, &world->proxy_stream, preparer->error));
+  XRT_TRY(xrt_scope_event(scope, CU_EVENT_DISABLE_TIMING, &world->proxy_event, preparer->error));
+  if (table->peer_bytes) XRT_TRY(xrt_peers_create(preparer, table, &world->peers));
   XRT_TRY(xrt_prepare_watch(preparer, watch, world, true));
   /* Allocating while a peer is inside NCCL can deadlock, and a peer may start as soon as the ranks have met.
    */
   return xrt_prepare_last(preparer, finish_world, world);
 }
 
-xrt_status xrt_world_prepare(xrt_preparer *preparer, const xrt_roster *roster, xrt_world **out_world) {
+xrt_status xrt_world_prepare(xrt_preparer *preparer, const xrt_group_table *table, xrt_world **out_world) {
   void *object = NULL;
   XRT_TRY(xrt_scope_share(preparer->scope, create_world, &object, preparer->error));
   *out_world = object;
-  return (*out_world)->roster ? XRT_OK : open_world(preparer, roster, object);
+  return (*out_world)->table ? XRT_OK : open_world(preparer, table, object);
 }

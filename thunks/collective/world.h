@@ -1,17 +1,18 @@
 /* One context's link to the other ranks: its communicators, and what it takes to give up on them.
  *
  * Contexts do not share communicators, as nothing orders their requests alike on every rank. All are
- * non-blocking, so that each wait for a peer has a deadline. */
+ * non-blocking, unlike XLA's. That costs a thread in NCCL for each group outside a graph, but a blocking call
+ * can wait for a dead peer for ever, and NCCL forbids aborting it from another thread. */
 #pragma once
 
 #include "runtime/thunk/loader.h"
 #include "runtime/thunk/run.h"
+#include "thunks/collective/group_table.h"
 #include "thunks/collective/nccl.h"
 #include "thunks/collective/peers.h"
-#include "thunks/collective/roster.h"
 
 typedef struct {
-  const xrt_roster *roster;
+  const xrt_group_table *table;
   const xrt_nccl *nccl;
   xrt_device *device;
   uint32_t rank, rank_count;
@@ -22,17 +23,20 @@ typedef struct {
   volatile uint32_t *progress;
   uint64_t request; /* Of the collective that was enqueued last, and its lane. */
   uint32_t lane;
+  CUstream proxy_stream; /* Stands in for CU_STREAM_PER_THREAD in calls of NCCL. */
+  CUevent proxy_event;
   bool is_broken;
   char cause[401];
 } xrt_world;
 
 /* The context's one world, which is connected when all its thunks have been prepared. */
-xrt_status xrt_world_prepare(xrt_preparer *preparer, const xrt_roster *roster, xrt_world **out_world);
+xrt_status xrt_world_prepare(xrt_preparer *preparer, const xrt_group_table *table, xrt_world **out_world);
 
 /* Waits until NCCL has finished the calls made so far. Only then is their work on the stream. */
-xrt_status xrt_world_settle(const xrt_world *world, xrt_deadline deadline, xrt_error *error);
+xrt_status xrt_world_wait_for_nccl(const xrt_world *world, xrt_deadline deadline, xrt_error *error);
 /* Waits for the stream, unless a communicator fails first. */
-xrt_status xrt_world_drain(const xrt_world *world, CUstream stream, xrt_deadline deadline, xrt_error *error);
+xrt_status xrt_world_wait_for_stream(const xrt_world *world, CUstream stream, xrt_deadline deadline,
+                                     xrt_error *error);
 
 /* Marks the world as of no further use. The context's next wait, or its end, aborts it. */
 void xrt_world_break(xrt_world *world, const xrt_error *cause);

@@ -112,6 +112,10 @@ ncclResult_t call_check(const call *one) {
   const char *name = KIND(one).name;
   int rank_count = one->comm->shared.rank_count;
   REQUIRE(!one->comm->is_finalised, ncclInvalidUsage, "%s: the communicator has been finalised", name);
+  REQUIRE(one->comm->is_blocking || one->stream != CU_STREAM_PER_THREAD, ncclInvalidUsage,
+          "%s: NCCL launches for a non-blocking communicator from a thread of its own, so the per-thread "
+          "stream would not be the caller's",
+          name);
   element_type type = element_from_nccl(signature->type);
   REQUIRE(type != ELEMENT_NONE, ncclInvalidArgument, "%s: %d is not a data type", name, signature->type);
   REQUIRE((unsigned)signature->reduction < ncclNumOps, ncclInvalidArgument, "%s: %d is not a reduction", name,

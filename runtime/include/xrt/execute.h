@@ -69,6 +69,9 @@ typedef struct xrt_context_options {
   struct ncclComm *communicator;
   /* Profiling and checks: xrt_observation bits, and how many records a request keeps; 0 means 100000. */
   uint32_t observe, max_records;
+  /* Launch cuBLAS and other libraries between graphs, instead of capturing their calls into them. While any
+   * stream is being captured, CUDA refuses cudaDeviceSynchronize on every thread. */
+  bool never_captures;
 } xrt_context_options;
 
 typedef struct xrt_context_statistics {

@@ -1,6 +1,8 @@
-#include "thunks/collective/ending.h"
+#include "thunks/collective/teardown.h"
 
 #include <stdlib.h>
+
+#include "runtime/base/thread.h"
 
 typedef struct {
   xrt_device *device;
@@ -37,28 +39,28 @@ static bool hand_over(const job *given, pthread_t *out_thread) {
   *copy = *given;
   copy->communicators = memcpy(copy + 1, given->communicators, size);
   xrt_retain(&given->device->references);
-  if (pthread_create(out_thread, NULL, work, copy) == 0) return true;
+  if (xrt_thread_start(out_thread, work, copy, &(xrt_error){0}) == XRT_OK) return true;
   xrt_device_destroy(given->device);
   free(copy);
   return false;
 }
 
-xrt_ending xrt_ending_start(xrt_device *device, const xrt_nccl *nccl, ncclResult_t (*end)(ncclComm_t),
-                            ncclComm_t *communicators, size_t count) {
-  xrt_ending ending = {0};
-  if (!communicators[0]) return ending; /* The others are split from the first. */
+xrt_teardown xrt_teardown_start(xrt_device *device, const xrt_nccl *nccl, ncclResult_t (*end)(ncclComm_t),
+                                ncclComm_t *communicators, size_t count) {
+  xrt_teardown teardown = {0};
+  if (!communicators[0]) return teardown; /* The others are split from the first. */
   job given = {device, nccl, end, communicators, count};
-  ending.is_running = hand_over(&given, &ending.thread);
-  if (!ending.is_running) end_all(&given);
+  teardown.is_running = hand_over(&given, &teardown.thread);
+  if (!teardown.is_running) end_all(&given);
   memset(communicators, 0, count * sizeof *communicators);
-  return ending;
+  return teardown;
 }
 
-void xrt_ending_await(xrt_ending ending, xrt_deadline deadline) {
-  for (int64_t start = xrt_clock_nanoseconds(); ending.is_running; xrt_clock_pause(start)) {
-    if (pthread_tryjoin_np(ending.thread, NULL) == 0) return;
+void xrt_teardown_wait(xrt_teardown teardown, xrt_deadline deadline) {
+  for (int64_t start = xrt_clock_nanoseconds(); teardown.is_running; xrt_clock_pause(start)) {
+    if (pthread_tryjoin_np(teardown.thread, NULL) == 0) return;
     if (!xrt_deadline_has_passed(deadline)) continue;
-    pthread_detach(ending.thread);
+    pthread_detach(teardown.thread);
     return;
   }
 }

@@ -8,10 +8,10 @@
 typedef struct {
   pthread_t thread;
   bool is_running;
-} xrt_ending;
+} xrt_teardown;
 
 /* Takes the communicators that are not NULL out of the array. */
-xrt_ending xrt_ending_start(xrt_device *device, const xrt_nccl *nccl, ncclResult_t (*end)(ncclComm_t),
-                            ncclComm_t *communicators, size_t count);
+xrt_teardown xrt_teardown_start(xrt_device *device, const xrt_nccl *nccl, ncclResult_t (*end)(ncclComm_t),
+                                ncclComm_t *communicators, size_t count);
 /* Past the deadline, the thread is left to finish by itself. */
-void xrt_ending_await(xrt_ending ending, xrt_deadline deadline);
+void xrt_teardown_wait(xrt_teardown teardown, xrt_deadline deadline);
