@@ -15,4 +15,8 @@
 /* Keeps a failure for cudaGetLastError. */
 cudaError_t remember(CUresult status);
 
+/* The runtime gives a thread that has no context that of device 0. */
+#define IN_CONTEXT(call) \
+  (emu_current_device() < 0 && cudaSetDevice(0) ? cudaPeekAtLastError() : remember(call))
+
 #endif

@@ -45,7 +45,7 @@ EMU_EXPORT cudaError_t cudaDeviceGetAttribute(int *out_value, enum cudaDeviceAtt
 }
 
 EMU_EXPORT cudaError_t cudaMemGetInfo(size_t *out_free, size_t *out_total) {
-  return FORWARD(cuMemGetInfo(out_free, out_total));
+  return IN_CONTEXT(cuMemGetInfo(out_free, out_total));
 }
 
 EMU_EXPORT const char *cudaGetErrorString(cudaError_t error) {
@@ -55,7 +55,7 @@ EMU_EXPORT const char *cudaGetErrorString(cudaError_t error) {
 
 EMU_EXPORT cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t bytes,
                                        enum cudaMemcpyKind kind, cudaStream_t stream) {
-  return remember(cuMemcpyAsync((uintptr_t)target, (uintptr_t)source, bytes, stream));
+  return IN_CONTEXT(cuMemcpyAsync((uintptr_t)target, (uintptr_t)source, bytes, stream));
 }
 
 EMU_EXPORT cudaError_t cudaMemsetAsync(void *target, int value, size_t bytes, cudaStream_t stream) {
