@@ -6,6 +6,4 @@ set_target_properties(xrt_serving PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CU
 target_include_directories(xrt_serving PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include)
 target_link_libraries(xrt_serving PUBLIC Threads::Threads)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/language/CMakeLists.txt)
-  add_subdirectory(language)
-endif()
+add_subdirectory(language)

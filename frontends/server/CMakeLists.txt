@@ -11,9 +11,7 @@ set_target_properties(xrt_server PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CUR
 target_compile_options(xrt_server PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions>)
 target_link_libraries(xrt_server PUBLIC xrt_serving xrt_common PkgConfig::XRT_SERVER m PRIVATE simdjson::simdjson)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/openai/CMakeLists.txt)
-  add_subdirectory(openai)
-endif()
+add_subdirectory(openai)
 
 add_executable(xrt_serve main.c)
 set_target_properties(xrt_serve PROPERTIES OUTPUT_NAME xrt-serve)

@@ -13,15 +13,10 @@
 #include "frontends/server/http.h"
 #include "frontends/server/listener.h"
 #include "frontends/server/memory.h"
-#include "frontends/server/watchdog.h"
-#if __has_include("frontends/server/openai/openai.h")
 #include "frontends/server/openai/openai.h"
-#define LANGUAGE_SCHEDULER &language_scheduler,
-#else
-#define LANGUAGE_SCHEDULER
-#endif
+#include "frontends/server/watchdog.h"
 
-static const scheduler_type *const schedulers[] = {LANGUAGE_SCHEDULER NULL};
+static const scheduler_type *const schedulers[] = {&language_scheduler, NULL};
 
 /* What all models share. */
 typedef struct platform {

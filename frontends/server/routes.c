@@ -4,15 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "frontends/server/protocol.h"
-#if __has_include("frontends/server/openai/openai.h")
 #include "frontends/server/openai/openai.h"
-#define OPENAI_ROUTES openai_routes,
-#else
-#define OPENAI_ROUTES
-#endif
+#include "frontends/server/protocol.h"
 
-static const route *const tables[] = {protocol_routes, OPENAI_ROUTES NULL};
+static const route *const tables[] = {protocol_routes, openai_routes, NULL};
 
 /* Gives what stands for the pattern's "*", or NULL if it has none. */
 static bool matches(const char *pattern, const char *path, const char **out_name, size_t *out_length) {
@@ -55,8 +50,6 @@ bool routes_answer(exchange *e) {
 }
 
 json_t *routes_describe_failure(const exchange *e) {
-#if __has_include("frontends/server/openai/openai.h")
   if (strncmp(e->path, "/v1/", strlen("/v1/")) == 0) return openai_describe_failure(&e->why);
-#endif
   return json_pack("{ss}", "error", e->why.message);
 }
