@@ -6,7 +6,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 readonly BUILD=$1 BUNDLE=$2 MAX_BYTES=40000000
-readonly PROGRAMS=("$BUILD/bin/xrt" "$BUILD"/tests/bin/{find_gpu,compare_outputs,bare_graph})
+readonly PROGRAMS=("$BUILD/bin/xrt" "$BUILD"/tests/bin/{find_gpu,compare_outputs,bare_graph,move_buffers,driver_rule})
+readonly MODULES=("$BUILD/lib/libxrt_legacy.so" "$BUILD"/tests/lib/librules_*.so)
 # These must be the machine's own, which its CUDA libraries are linked to as well.
 readonly SYSTEM_LIBRARIES='/(ld-linux[^/]*|lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s))\.so'
 
@@ -15,17 +16,25 @@ if [[ -e $BUNDLE && ! -e $BUNDLE/run.sh ]]; then
   exit 1
 fi
 rm -rf "$BUNDLE"
-mkdir -p "$BUNDLE"/{bin,lib,python}
-cp tests/gpu/{run,machine,checks}.sh "$BUNDLE"
-cp "${PROGRAMS[@]}" "$BUNDLE/bin"
-ldd "${PROGRAMS[@]}" | awk '$2 == "=>" { print $3 }' | grep -Ev "$SYSTEM_LIBRARIES" |
-  while read -r library; do cp -fL "$library" "$BUNDLE/lib"; done
-cp "$BUILD/lib/libxrt_legacy.so" "$BUNDLE/lib"
-strip --strip-unneeded "$BUNDLE"/bin/* "$BUNDLE"/lib/libxrt*
+mkdir -p "$BUNDLE"/{bin,lib/server,python}
+
+libraries_of() { ldd "$@" | awk '$2 == "=>" { print $3 }' | grep -Ev "$SYSTEM_LIBRARIES"; }
+
+cp tests/gpu/*.sh "$BUNDLE"
+cp "${PROGRAMS[@]}" "$BUILD/bin/xrt-serve" "$BUNDLE/bin"
+cp "${MODULES[@]}" "$BUNDLE/lib"
+libraries_of "${PROGRAMS[@]}" "${MODULES[@]}" | while read -r library; do cp -fL "$library" "$BUNDLE/lib"; done
+# The server's many libraries are kept apart, so that they shadow none of Python's.
+libraries_of "$BUILD/bin/xrt-serve" | while read -r library; do
+  [[ -e $BUNDLE/lib/${library##*/} ]] || cp -L "$library" "$BUNDLE/lib/server"
+done
+strip --strip-unneeded "$BUNDLE"/bin/* "$BUNDLE"/lib/lib{xrt,rules_}*
 
 # Links are followed, as not every way of copying the bundle keeps them.
 cp -rL tests/fixtures "$BUNDLE/fixtures"
-rm -r "$BUNDLE"/fixtures/{common,refuse}
+rm -r "$BUNDLE"/fixtures/{common,refuse,traces}
+XRT_BUILD_DIR=$BUILD .deps/venv/bin/python -m tests.gpu.pack "$BUNDLE"
+(cd python && find xrt -name '*.py' -print0) | tar -C python --null -T - -cf - | tar -C "$BUNDLE/python" -xf -
 find tests/{__init__.py,corpus,gpu,support} \( -name '*.py' -o -name '*.txtpb' \) ! -name 'test_*' \
   -exec cp --parents {} "$BUNDLE/python" \;
 # JAX brings all else that those scripts import. This wheel fits every Python from 3.10.

@@ -155,6 +155,11 @@ def test_a_bad_file_is_explained(xrt, tmp_path, words):
 @pytest.mark.parametrize(("name", "value", "words"), [("s4", 8, "-8 to 7"), ("u2", 4, "0 to 3")])
 def test_a_byte_must_fit_its_narrow_type(xrt, tmp_path, name, value, words):
     np.save(tmp_path / "x.npy", np.array([0, value], np.int8 if name[0] == "s" else np.uint8))
-    assert f"{words}, but element 1" in failure(
+    assert f"{value} at element 1, which does not fit {name}: its bytes run from {words}" in failure(
         xrt, "run", identity(tmp_path, f"{name}[2]"), "-i", tmp_path / "x.npy"
     )
+
+
+def test_negative_numbers_that_ml_dtypes_saved(xrt, tmp_path):
+    np.save(tmp_path / "x.npy", np.array([-8, -1, 7], ml_dtypes.int4))
+    assert xrt.run(identity(tmp_path, "s4[3]"), tmp_path / "x.npy")["out0"].tolist() == [-8, -1, 7]

@@ -1,11 +1,13 @@
 """Which array goes to which input."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 
 from tests.cli.support import failure, identity
+from tests.model.models import MODELS, rows
 from tests.support.cases import fixture
 from tests.support.tensors import assert_close, read_tensors, write_tensors
 
@@ -56,11 +58,33 @@ def test_several_files_of_several_kinds(xrt, model, tmp_path):
     assert results(xrt, model, "--inputs", *files) == [0, 1, 2]
 
 
-def test_a_number_past_the_last_input_is_pointed_out(xrt, model, tmp_path):
-    result = xrt("run", model, "--inputs", tensors(tmp_path, arg0=0, arg1=1, arg2=2, arg3=3))
+def test_a_number_past_the_last_input_is_refused_if_it_could_be_the_one_meant(xrt, model, tmp_path):
+    assert "keep_unused" in failure(
+        xrt, "run", model, "-i", tensors(tmp_path, arg0=0, arg1=1, arg2=2, arg3=3)
+    )
+    result = xrt("run", model, "--inputs", tensors(tmp_path, arg0=0, arg1=1, arg2=2, arg3=[3, 3]))
     assert result.returncode == 0
-    assert '"arg3"' in result.stderr
-    assert "keep_unused" in result.stderr
+    assert '"arg3"' in result.stderr and "keep_unused" in result.stderr
+
+
+def test_an_array_is_used_or_refused(xrt, tmp_path):
+    linear, x = MODELS / "linear", rows(1)[0]
+    np.savez(tmp_path / "all.npz", 0 * x)
+    np.savez(tmp_path / "others.npz", X=x)
+    np.save(tmp_path / "x.npy", x)
+    trained = shutil.copy(linear / "weights.safetensors", tmp_path)
+    chosen = xrt.run(linear, {"arg0": 0 * x}, "-i", f"x={tmp_path}/x.npy")
+    assert_close(chosen, xrt.run(linear, {"x": x}))
+    for other, words in [
+        (tmp_path / "all.npz", "is given twice"),
+        (trained, "is named as a weight"),
+        (tmp_path / "others.npz", "none of its arrays (X)"),
+        (f"x={tmp_path}/x.npy", "is given twice"),
+    ]:
+        given = f"arg0={tmp_path}/x.npy" if "=" in str(other) else tmp_path / "x.npy"
+        assert words in failure(xrt, "run", linear, "-i", other, given)
+    write_tensors(tmp_path / "more", {"x": x, "note": x})
+    assert "no input is named note" in xrt("run", linear, "-i", tmp_path / "more").stderr
 
 
 def test_mistakes_are_named(xrt, model, tmp_path):

@@ -4,12 +4,16 @@ import dataclasses
 import os
 import shutil
 import stat
+import subprocess
 
 import numpy as np
 import pytest
 
 from tests.cli.support import failure, identity
+from tests.ffi.calls import PLAIN
+from tests.model.models import MODELS
 from tests.support.cases import fixture
+from tests.support.command import BUILD
 from tests.support.encode import Executable, elementwise
 from tests.support.tensors import assert_close, read_tensors, write_tensors
 
@@ -112,6 +116,62 @@ def test_outputs_that_cannot_be_written_are_refused_first(xrt, tmp_path):
         assert words in failure(xrt, "run", model, "--output", tmp_path / output)
     assert sorted(path.name for path in tmp_path.iterdir()) == [model.name, "link"]
     assert model.read_bytes() == content
+
+
+@pytest.mark.parametrize("option", ["--output", "--trace", "--save-checksums", "--tuning-cache", "--proto"])
+def test_no_output_overwrites_what_is_read_however_it_is_reached(xrt, tmp_path, option):
+    """The model is a folder of links, as in Hugging Face's cache."""
+    blobs, model = shutil.copytree(MODELS / "linear", tmp_path / "blobs"), tmp_path / "snapshot"
+    model.mkdir()
+    for blob in blobs.iterdir():
+        (model / blob.name).symlink_to(f"../blobs/{blob.name}")
+    np.save(tmp_path / "x.npy", np.ones(4, np.float32))
+    os.link(blobs / "model.json", tmp_path / "hard")
+    (tmp_path / "dangling").symlink_to("new")
+    shutil.copy(PLAIN, tmp_path / "handlers.so")
+    xrt = dataclasses.replace(xrt, environment={"LD_LIBRARY_PATH": str(BUILD / "lib")})
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    words = (
+        "run",
+        model,
+        "-i",
+        tmp_path / "x.npy",
+        "--mesh",
+        "--ffi",
+        f"{tmp_path}/handlers.so:f=fail_with_host_status",
+    )
+    read = ["snapshot/weights.safetensors", "blobs/linear.xla", "hard", "blobs/../x.npy", "handlers.so"]
+    for path in read:
+        assert "would overwrite" in failure(xrt, *words, option, tmp_path / path)
+    other = "--trace" if option == "--output" else "--output"
+    assert "named twice" in failure(xrt, *words, option, tmp_path / "dangling", other, f"{blobs}/../new")
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    for _ in range(2):
+        xrt.output(*words, option, model / "result")
+
+
+def test_an_input_that_is_cut_short_during_a_run_does_no_harm(xrt, tmp_path):
+    """The mesh goes to a pipe, where the command waits after opening its inputs and its device."""
+    inputs = {"arg0": np.arange(5000, dtype=np.int32)}
+    write_tensors(tmp_path / "in", inputs)
+    os.mkfifo(tmp_path / "mesh")
+    words = [
+        xrt.program,
+        "run",
+        identity(tmp_path, "s32[5000]"),
+        "-i",
+        tmp_path / "in",
+        "-o",
+        tmp_path / "out",
+    ]
+    with subprocess.Popen(
+        [*words, "--device", "emulator", "--mesh", "--proto", tmp_path / "mesh"], stderr=subprocess.PIPE
+    ) as process:
+        process.stderr.readline()
+        os.truncate(tmp_path / "in", 0)
+        (tmp_path / "mesh").read_bytes()
+        assert process.wait(120) == 0
+    assert_close(read_tensors(tmp_path / "out"), {"out0": inputs["arg0"]})
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@
 
 #include "frontends/cli/base/pool.h"
 #include "frontends/cli/base/process.h"
-#include "frontends/cli/execution/buffer_set.h"
+#include "frontends/cli/bench/device_call.h"
 
 enum { WARM_UP_CALLS = 3, MAX_CALLS = 1000 };
 #define DURATION_NS UINT64_C(2000000000)
@@ -29,11 +29,22 @@ static void *find(const char *symbol) {
   exit(EXIT_FAILURE);
 }
 
-static bool capture(const buffer_set *set, CUgraphExec *out_graph) {
-  CUstream stream = set->owner->stream;
+static xrt_buffer *buffers_of(const xrt_value *values, size_t count) {
+  xrt_buffer *buffers = POOL_NEW(xrt_buffer, count);
+  for (size_t i = 0; i < count; i++) buffers[i] = (xrt_buffer){values[i].data, values[i].size};
+  return buffers;
+}
+
+static bool enqueue(xrt_context *context, const xrt_call *call, CUstream stream) {
+  TRY_XRT(xrt_execute, context, buffers_of(call->inputs, call->input_count), call->input_count,
+          buffers_of(call->outputs, call->output_count), call->output_count, stream);
+  return true;
+}
+
+static bool capture(xrt_context *context, const xrt_call *call, CUstream stream, CUgraphExec *out_graph) {
   CUgraph graph;
   TRY_CUDA(DRIVER(cuStreamBeginCapture)(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
-  bool is_enqueued = buffer_set_enqueue(set);
+  bool is_enqueued = enqueue(context, call, stream);
   TRY_CUDA(DRIVER(cuStreamEndCapture)(stream, &graph));
   if (is_enqueued) TRY_CUDA(DRIVER(cuGraphInstantiateWithFlags)(out_graph, graph, 0));
   TRY_CUDA(DRIVER(cuGraphDestroy)(graph));
@@ -62,25 +73,24 @@ static bool time_launches(CUgraphExec graph, CUstream stream) {
   return true;
 }
 
-static bool measure_floor(const session_options *options) {
-  xrt_program *program;
-  TRY(model_load(&options->model, &options->inputs, &program));
-  signature inputs = input_signature(program);
-  const void **arrays = POOL_NEW(const void *, inputs.count);
-  session *opened;
-  buffer_set *set;
-  TRY(inputs_read(&options->inputs, inputs, arrays));
-  TRY(session_open(options, program, &opened));
-  TRY(buffer_set_create(opened, arrays, &set) && buffer_set_run(set));
-
+static bool time_capture(const session *opened, const xrt_call *call, CUstream stream) {
   CUcontext context;
   CUgraphExec graph;
-  TRY_CUDA(DRIVER(cuStreamGetCtx)(opened->stream, &context));
+  TRY_CUDA(DRIVER(cuStreamGetCtx)(stream, &context));
   TRY_CUDA(DRIVER(cuCtxSetCurrent)(context));
-  TRY(capture(set, &graph));
-  bool is_timed = time_launches(graph, opened->stream);
+  TRY(capture(opened->contexts[0], call, stream, &graph));
+  bool is_timed = time_launches(graph, stream);
   TRY_CUDA(DRIVER(cuGraphExecDestroy)(graph));
   return is_timed;
+}
+
+static bool measure_floor(const session_options *options) {
+  session *opened;
+  xrt_call call;
+  xrt_stream stream;
+  TRY(session_open(options, &opened) && session_start(opened, false));
+  TRY(device_stream_create(opened, &stream) && device_call_create(opened, stream, &call));
+  return session_run(opened, &call) == XRT_OK && time_capture(opened, &call, stream);
 }
 
 int main(int count, char **words) {

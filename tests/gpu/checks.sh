@@ -1,85 +1,121 @@
 # shellcheck shell=bash
-# The checks. Each leaves a line "pass", "fail" or "skip", with a name and a reason, in $WORK/GROUP.results.
-# Sourced by run.sh.
+# The groups that need only xrt and the GPU: check_GROUP runs each. Sourced by run.sh.
 
-# Runs a command for at most $LIMIT seconds, and never past the deadline.
-in_time() {
-  local left=$((DEADLINE - EPOCHSECONDS)) limit=${LIMIT:-60} status=0
-  if ((left <= 0)); then
-    echo "not run: out of time" >&2
-    return 124
-  fi
-  timeout --kill-after=3 $((left < limit ? left : limit)) "$@" </dev/null || status=$?
-  ((status != 124)) || echo "ran out of time" >&2
-  return $status
+fits_fixtures() {
+  [[ $CAPABILITY == 9.0 ]] || ! record skip all "the fixtures are compiled for H100 and H200"
 }
 
-bundled() { in_time env PATH="$BUNDLE/bin:$PATH" LD_LIBRARY_PATH="$LIBRARY_PATH_OF_XRT" "$@"; }
+# cases_of GROUP: the name of each, and how many devices it needs.
+cases_of() { awk -v group="$1" '$3 == group { print $1, $2 }' "$BUNDLE/cases.txt"; }
 
-with_jax() {
-  LIMIT=150 in_time env PYTHONPATH="$BUNDLE/python${PYTHONPATH:+:$PYTHONPATH}" PYTHONDONTWRITEBYTECODE=1 \
-    PYTHONSAFEPATH=1 XLA_PYTHON_CLIENT_PREALLOCATE=false "$PYTHON" "$@"
-}
+tolerance_of() { json_value tolerance <"$1/case.json"; }
 
-# json_value KEY: of the JSON on standard input, a number or a plain string.
-json_value() { sed -n "s/.*\"$1\": *\"\{0,1\}\([^\",}]*\).*/\1/p" | head -1; }
-
-record() { printf '%s\t%s\t%s\n' "${@:2:2}" "${4:-}" >>"$WORK/$1.results"; }
-
-log_of() { echo "$LOGS/$1-${2//[\/ ]/-}"; }
-
-# check GROUP NAME COMMAND...: passes if the command does.
-check() {
-  local log
-  log=$(log_of "$1" "$2")
-  if "${@:3}" >"$log" 2>&1; then
-    record "$1" pass "$2"
-  else
-    record "$1" fail "$2" "exit $?: $(tail -1 "$log" | cut -c1-300)"
-    return 1
-  fi
-}
-
-# Runs a command in the background, once fewer than $JOBS are running.
-spawn() {
-  while (($(jobs -pr | wc -l) >= JOBS)); do wait -n; done
-  "$@" &
-}
-
-# gives_expected CASE MODE [LAUNCHER...]
+# gives_expected CASE [OPTION...], under the command in the array LAUNCHER if there is one.
 gives_expected() {
   local outputs=$WORK/outputs-$BASHPID.safetensors notes=$WORK/notes-$BASHPID status=0
-  bundled "${@:3}" "$BUNDLE/bin/xrt" run "$1/model.xla" --inputs "$1/inputs.safetensors" --output "$outputs" \
-    --device gpu --mode "$2" 2>"$notes" || status=$?
+  bundled "${LAUNCHER[@]}" "$BUNDLE/bin/xrt" run "$1/model.xla" --inputs "$1/inputs.safetensors" --output "$outputs" \
+    --device gpu "${@:2}" 2>"$notes" || status=$?
   cat "$notes" >&2
   ((status == 0)) || return $status
   # Right answers from a fallback say nothing of the graph that was asked for.
-  ! grep 'refused a graph' "$notes" &&
-    bundled compare_outputs "$outputs" "$1/expected.safetensors" "$(json_value tolerance <"$1/case.json")" &&
-    rm "$outputs"
+  bundled compare_outputs "$outputs" "$1/expected.safetensors" "$(tolerance_of "$1")" && rm "$outputs" &&
+    ! grep 'note: .*refused' "$notes"
 }
 
-# in_both_modes GROUP NAME CHECKER CASE [LAUNCHER...]
+# in_both_modes NAME CHECKER CASE
 in_both_modes() {
   local mode
-  for mode in stream graph; do check "$1" "$2 $mode" "$3" "$4" $mode "${@:5}"; done
+  for mode in stream graph; do check "$1 $mode" "$2" "$3" --mode $mode; done
 }
 
-# Prints the name of each fixture, and how many devices it needs.
-list_fixtures() {
+# shows COMMAND...: checks it, and also prints what it said.
+shows() {
+  check "$@"
+  cat "$(log_of "$1")"
+}
+
+has_every_feature() { ! grep -E 'UNAVAILABLE|MISSING|TOO OLD' "$(log_of report)" | sort | head -3 | grep .; }
+
+check_doctor() {
+  # It loads each of NVIDIA's libraries, perhaps for the first time since the machine started.
+  LIMIT=$((3 * LIMIT)) shows report bundled xrt doctor --device gpu
+  check "every feature and library" has_every_feature
+}
+
+check_rules() {
+  local subject name
+  while read -r subject name; do
+    spawn check "$name" bundled driver_rule "$BUNDLE/lib/librules_$subject.so" "$name"
+  done <"$BUNDLE/rules.txt"
+}
+
+check_listed_cases() {
   local name
-  (cd "$BUNDLE/fixtures" && find . -name model.xla -printf '%h\n' | cut -c3- | sort) | while read -r name; do
-    echo "$name $(json_value devices <"$BUNDLE/fixtures/$name/case.json")"
-  done
+  fits_fixtures || return
+  while read -r name _; do
+    spawn in_both_modes "$name" gives_expected "$BUNDLE/fixtures/$name"
+  done < <(cases_of "$GROUP")
 }
 
-check_fixtures() {
-  local name devices
-  while read -r name devices; do
-    [[ $devices == 1 && $name != nccl/* ]] || continue
-    spawn in_both_modes fixtures "$name" gives_expected "$BUNDLE/fixtures/$name"
-  done < <(list_fixtures)
-  wait
+check_kinds() { check_listed_cases; }
+check_fixtures() { check_listed_cases; }
+
+# moves CASE CONTEXTS
+moves() {
+  bundled move_buffers "$1/expected.safetensors" "$(tolerance_of "$1")" "$2" "$1/model.xla" \
+    --inputs "$1/inputs.safetensors" --device gpu --mode graph
+}
+
+check_updates() {
+  local name
+  fits_fixtures || return
+  while read -r name _; do spawn check "$name" moves "$BUNDLE/fixtures/$name" 1; done < <(cases_of kinds)
+}
+
+# The second run must use what the first one stored.
+tunes() {
+  local cache=$WORK/tuning-$BASHPID.json
+  gives_expected "$1" --tuning-cache "$cache" && cat "$cache" && gives_expected "$1" --tuning-cache "$cache"
+}
+
+traces() { gives_expected "$1" --trace "$LOGS/trace.json" && grep -q '"ph":"X"' "$LOGS/trace.json"; }
+
+# request PORT BODY: posts it to the server that `serves` started, and prints the answer.
+request() {
+  local socket
+  exec {socket}<>"/dev/tcp/127.0.0.1/$1" || return
+  printf 'POST /v2/models/classifier/infer HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n' >&"$socket"
+  printf 'Content-Length: %d\r\n\r\n%s' "${#2}" "$2" >&"$socket"
+  timeout "$LIMIT" cat <&"$socket"
+}
+
+serves() {
+  local address=$WORK/address-$BASHPID server answer
+  LD_LIBRARY_PATH=$LIBRARY_PATH_OF_XRT:$BUNDLE/lib/server timeout --kill-after=3 "$LIMIT" \
+    "$BUNDLE/bin/xrt-serve" --port 0 --device gpu "$BUNDLE/fixtures/models/classifier" </dev/null >"$address" &
+  server=$!
+  while ! grep -qs 'http://' "$address"; do
+    kill -0 $server 2>/dev/null || return
+    sleep 0.1
+  done
+  answer=$(request "$(sed -n '/http:/s/.*://p' "$address")" \
+    '{"inputs": [{"name": "x", "datatype": "FP32", "shape": [1, 4], "data": [1, 2, 3, 4]}]}')
+  echo "$answer"
+  # However the server spells them, these are the logits.
+  kill $server && wait $server && [[ $(sed -E 's/ |\.0+\b//g' <<<"$answer") == *'[3.75,-4,4.75,2.5,-8,0.75]'* ]]
+}
+
+check_features() {
+  local model fixtures=$BUNDLE/fixtures/0.10.2
+  fits_fixtures || return
+  spawn check "the server" serves
+  spawn check "two contexts at once" moves "$fixtures/transformer_generate" 2
+  spawn check "a trace" traces "$fixtures/two_streams"
+  spawn check "tuning cuBLASLt" tunes "$fixtures/mlp_cublaslt"
+  spawn check "tuning cuDNN" tunes "$fixtures/conv_forward"
+  for model in classifier accumulator; do
+    spawn check "xrt check $model" bundled xrt check "$BUNDLE/fixtures/models/$model" --device gpu
+  done
 }
 
 # NCCL prints its version when it makes a communicator, which shows that nothing stood in for it.
@@ -88,72 +124,36 @@ gives_expected_with_nccl() {
   [[ $EMULATOR ]] || grep 'NCCL version' "$WORK/nccl" || ! echo "NCCL was not used"
 }
 
-# check_collectives PATTERN. One at a time: NCCL's kernels wait for their peers, which crawls on shared GPUs.
+# One at a time: NCCL's kernels wait for their peers, which crawls on shared GPUs.
 check_collectives() {
   local name devices checker
+  fits_fixtures || return
   while read -r name devices; do
     [[ $name == nccl/* ]] && checker=gives_expected_with_nccl || checker=gives_expected
     if ((devices > GPU_COUNT)); then
-      record collectives skip "$name" "needs more GPUs"
-    elif [[ $devices != 1 || $name == nccl/* ]]; then
-      in_both_modes collectives "$name" $checker "$BUNDLE/fixtures/$name"
+      record skip "$name" "needs more GPUs"
+    else
+      in_both_modes "$name" $checker "$BUNDLE/fixtures/$name"
     fi
-  done < <(list_fixtures | grep -E "$1")
+  done < <(cases_of collectives)
 }
 
-check_under_sanitizer() {
-  local name sanitizer launcher=(env)
+check_sanitizer() {
+  local name sanitizer
+  fits_fixtures || return
   if ! sanitizer=$(find_sanitizer); then
-    record sanitizer skip all "compute-sanitizer is not installed"
+    record skip all "compute-sanitizer is not installed"
     return
   fi
   # xrt probes the driver with calls that may fail, and handles that.
-  [[ $EMULATOR ]] || launcher=("$sanitizer" --tool memcheck --report-api-errors no --error-exitcode 9)
-  for name in "$@"; do
-    spawn in_both_modes sanitizer "$name" gives_expected "$BUNDLE/fixtures/$name" "${launcher[@]}"
+  local LAUNCHER=("$sanitizer" --tool memcheck --report-api-errors no --error-exitcode 9) LIMIT=$((2 * LIMIT))
+  [[ -z $EMULATOR ]] || LAUNCHER=(env)
+  # A program that only opens the GPU shows whether the machine allows the tool at all.
+  if ! bundled "${LAUNCHER[@]}" "$BUNDLE/bin/find_gpu" >"$(log_of trial)" 2>&1; then
+    record skip all "compute-sanitizer does not work here: $(grep -im1 error "$(log_of trial)" | cut -c1-200)"
+    return
+  fi
+  for name in 0.10.2/{mlp_cublaslt,nested_control,scan_layers,two_streams} own/{sort,scan,select}; do
+    spawn in_both_modes "$name" gives_expected "$BUNDLE/fixtures/$name"
   done
-  wait
-}
-
-compile() { with_jax -m tests.gpu.compile "$@" ${EMULATOR:+--rehearse}; }
-
-has_cudnn_thunk() { bundled xrt inspect "$1/model.xla" --json | grep -E '"kind": *"cudnn"' || ! echo "no cuDNN thunk"; }
-
-compile_and_check() {
-  local folder=$WORK/compiled/gpu/$1
-  check compiled "$1 compiles" compile "$1" "$folder" || return
-  in_both_modes compiled "$1" gives_expected "$folder"
-  [[ $1 == cudnn_attention ]] || return
-  if [[ $EMULATOR ]]; then
-    record compiled skip "$1 is a cuDNN graph" "a cuDNN graph needs a GPU to compile"
-  else
-    check compiled "$1 is a cuDNN graph" has_cudnn_thunk "$folder"
-  fi
-}
-
-check_compiled() {
-  local name
-  for name in "$@"; do spawn compile_and_check "$name"; done
-  wait
-  [[ ! -d $WORK/compiled || $EMULATOR ]] || tar -czf "$RESULTS/compiled.tar.gz" -C "$WORK/compiled" gpu
-}
-
-# Adds a row to $WORK/latency: the name, then microseconds for JAX, JAX tuned, xrt and the bare graph.
-compare_latency() {
-  local folder=$WORK/timed jax_times own floor outcome log
-  log=$(log_of latency "$1 bare")
-  local run=("$folder/model.xla" --inputs "$folder/inputs.safetensors" --device gpu)
-  rm -rf "$folder"
-  check latency "$1 under JAX" compile "$1" "$folder" --time
-  [[ -e $folder/case.json ]] || return
-  mapfile -t jax_times < <(grep -Ex '[0-9]+\.[0-9]+' "$(log_of latency "$1 under JAX")")
-  check latency "$1 equals JAX" gives_expected "$folder" auto
-  check latency "$1 bench" bundled xrt bench "${run[@]}" --json ${EMULATOR:+--calls 2}
-  own=$(json_value median_us <"$(log_of latency "$1 bench")")
-  # A program that needs the host cannot be captured, so it has no such floor.
-  if ! floor=$(bundled bare_graph "${run[@]}" 2>"$log"); then
-    grep -q 'needs the host' "$log" && outcome=skip || outcome=fail
-    record latency $outcome "$1 bare" "no bare graph for $1: $(tail -1 "$log" | cut -c1-100)"
-  fi
-  echo "$1 ${jax_times[0]:-0} ${jax_times[1]:-0} ${own:-0} ${floor:-0}" >>"$WORK/latency"
 }

@@ -44,10 +44,21 @@ def _cudnn_attention(small: bool) -> Program:
     return dataclasses.replace(plain, function=lambda *x: attention(*x, through="cudnn"), reference=attention)
 
 
+def _large_sort(small: bool) -> Program:
+    """XLA leaves a sort or a sum to CUB, and so to xrt's own kernels, only above some 22,000 elements."""
+    return Program(lambda x: (jnp.sort(x), jnp.argsort(x)), [Draw(4).normal(500 if small else 200_000)])
+
+
+def _large_cumsum(small: bool) -> Program:
+    return Program(jnp.cumsum, [Draw(5).integers(100, 500 if small else 200_000)])
+
+
 _OWN: dict[str, Callable[[bool], Program]] = {
     "gpt2_decode": _gpt2_decode,
     "bf16_product": _bf16_product,
     "cudnn_attention": _cudnn_attention,
+    "large_sort": _large_sort,
+    "large_cumsum": _large_cumsum,
 }
 
 

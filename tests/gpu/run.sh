@@ -1,28 +1,38 @@
 #!/usr/bin/env bash
-# Checks and times xrt on this machine's GPUs, within 8 minutes. Fails if there is none.
+# Checks and times xrt on this machine's GPUs, the riskiest first, within 8 minutes. Fails if there is no GPU.
 #
-# usage: run.sh [--results FOLDER] [--only GROUP,...] [--rehearse EMULATOR_FOLDER]
+# usage: run.sh [--results FOLDER] [--only GROUP,...] [--minutes N] [--limit SECONDS] [--rehearse EMULATOR_FOLDER]
 #
-#   --results   where to leave summary.txt, logs.tar.gz and compiled.tar.gz (default: ./gpu-results)
-#   --only      of fixtures, collectives, sanitizer, compiled and latency
+#   --results   where to write, as it goes (default: ./gpu-results)
+#   --only      of doctor, rules, kinds, updates, latency, features, frameworks, compiled, collectives, sanitizer
+#               and fixtures
+#   --minutes   take this long instead, for a second pass over what ran out of time
+#   --limit     stop a case after this long (default: 15; six times as long for Python)
 #   --rehearse  try this script with no GPU, on a build's lib/xrt-emulator. That says nothing about a GPU.
 #
 # PYTHON names the interpreter that has NVIDIA's wheels and JAX, if any does (default: python3).
 set -uo pipefail
 export LC_ALL=C
+# All ranks are on this machine, and NCCL can spend minutes on a network that leads nowhere.
+export NCCL_SOCKET_IFNAME=${NCCL_SOCKET_IFNAME:-lo}
 
 BUNDLE=$(dirname "$(realpath "$0")")
+# shellcheck source=tests/gpu/harness.sh
+source "$BUNDLE/harness.sh"
 # shellcheck source=tests/gpu/machine.sh
 source "$BUNDLE/machine.sh"
 # shellcheck source=tests/gpu/checks.sh
 source "$BUNDLE/checks.sh"
+# shellcheck source=tests/gpu/python_checks.sh
+source "$BUNDLE/python_checks.sh"
 
-readonly SANITIZED=(0.10.2/{mlp_cublaslt,nested_control,scan_layers,top_k_vocabulary,two_streams} 0.12.1/select_k)
-readonly COMPILED=(cudnn_attention mlp gemm_triton_bf16 gemm_fp8 conv_backward sort_large cumsum select_k)
-readonly TIMED=(mlp transformer_decode transformer_generate gpt2_decode bf16_product)
-readonly CHECK_GROUPS=(fixtures collectives sanitizer compiled latency)
-readonly PYTHON=${PYTHON:-python3} DEADLINE=$((EPOCHSECONDS + 470)) JOBS=$(($(nproc) < 8 ? $(nproc) : 8))
-RESULTS=gpu-results EMULATOR='' ONLY=${CHECK_GROUPS[*]}
+# In order, each with its weight. A group may use its share of the time that is left, so that one which hangs
+# leaves time for the rest, and one which is quick gives them more.
+readonly WEIGHTS=(doctor 8 rules 10 kinds 16 updates 8 latency 40 features 6 frameworks 6 compiled 8 collectives 3
+  sanitizer 2 fixtures 2)
+readonly PYTHON=${PYTHON:-python3} JOBS=$(($(nproc) < 8 ? $(nproc) : 8))
+RESULTS=gpu-results EMULATOR='' ONLY='' MINUTES=8 LIMIT=15 LAUNCHER=() CHOSEN=()
+declare -A WEIGHT_OF
 
 usage() {
   sed -n '2,/^set/s/^# \{0,1\}//p' "$0" >&2
@@ -30,84 +40,93 @@ usage() {
 }
 
 read_options() {
-  local group
+  local group i
   while (($#)); do
     case "$1 ${2:+given}" in
     "--results given") RESULTS=$2 ;;
     "--only given") ONLY=${2//,/ } ;;
+    "--minutes given") MINUTES=$2 ;;
+    "--limit given") LIMIT=$2 ;;
     "--rehearse given") EMULATOR=$(realpath "$2") || usage ;;
     *) usage ;;
     esac
     shift 2
   done
-  for group in $ONLY; do [[ " ${CHECK_GROUPS[*]} " == *" $group "* ]] || usage; done
+  [[ "$MINUTES $LIMIT" =~ ^[1-9][0-9]{0,3}\ [1-9][0-9]{0,3}$ ]] || usage
+  for ((i = 0; i < ${#WEIGHTS[@]}; i += 2)); do
+    group=${WEIGHTS[i]}
+    WEIGHT_OF[$group]=${WEIGHTS[i + 1]}
+    [[ $ONLY && " $ONLY " != *" $group "* ]] || CHOSEN+=("$group")
+  done
+  for group in $ONLY; do [[ " ${CHOSEN[*]} " == *" $group "* ]] || usage; done
 }
 
-# begins GROUP: whether it was asked for.
-begins() { [[ " $ONLY " == *" $1 "* ]] && echo "[${SECONDS}s] $1"; }
-
-has_jax() {
-  [[ -v JAX ]] || JAX=$(find_jax)
-  [[ $JAX ]] || ! record "$1" skip all "$PYTHON has no JAX for CUDA"
-}
-
-fits_fixtures() {
-  [[ $CAPABILITY == 9.0 ]] || ! record "$1" skip all "the fixtures are compiled for H100 and H200"
-}
-
-# What matters most comes first, in case time runs out.
-run_checks() {
-  local name
-  begins fixtures && fits_fixtures fixtures && check_fixtures
-  begins collectives && fits_fixtures collectives && check_collectives '^nccl/'
-  begins compiled && has_jax compiled && check_compiled "${COMPILED[@]}"
-  begins latency && has_jax latency && for name in "${TIMED[@]}"; do compare_latency "$name"; done
-  begins sanitizer && fits_fixtures sanitizer && check_under_sanitizer "${SANITIZED[@]}"
-  begins collectives && fits_fixtures collectives && check_collectives '^[0-9]'
+run_groups() {
+  local weight_left=0
+  for GROUP in "${CHOSEN[@]}"; do ((weight_left += WEIGHT_OF[$GROUP])); done
+  for GROUP in "${CHOSEN[@]}"; do
+    GROUP_DEADLINE=$((EPOCHSECONDS + (DEADLINE - EPOCHSECONDS) * WEIGHT_OF[$GROUP] / weight_left))
+    ((weight_left -= WEIGHT_OF[$GROUP]))
+    echo "[${SECONDS}s] $GROUP"
+    "check_$GROUP"
+    wait
+    print_summary "UNFINISHED: $GROUP was the last group to end" >"$RESULTS/summary.txt"
+  done
 }
 
 print_latency() {
-  [[ -e $WORK/latency ]] || return
+  [[ -e $RESULTS/latency.txt ]] || return
   awk 'function shown(value, format) { return value > 0 ? sprintf(format, value) : "-" }
        function ratio(part, whole) { return shown(whole > 0 ? part / whole : 0, "%.2f") }
        BEGIN { row = "%-22s%10s%11s%10s%12s%14s%10s\n"
                printf "\n" row, "median us", "JAX", "JAX tuned", "xrt", "bare graph", "xrt/best JAX", "xrt/bare" }
        { printf row, $1, shown($2, "%.1f"), shown($3, "%.1f"), shown($4, "%.1f"), shown($5, "%.1f"),
-                ratio($4, $3 > 0 && $3 < $2 ? $3 : $2), ratio($4, $5) }' "$WORK/latency"
+                ratio($4, $3 > 0 && $3 < $2 ? $3 : $2), ratio($4, $5) }' "$RESULTS/latency.txt"
 }
 
+# print_summary VERDICT
 print_summary() {
-  local group verdict=PASSED
-  grep -qs ^pass "$WORK"/*.results && ! grep -qs ^fail "$WORK"/*.results || verdict=FAILED
+  local group
   echo
-  awk -F'\t' '$1 == "fail" && ++count <= 20 { print "FAIL " $2 ": " $3 }' "$WORK"/*.results
+  awk -F'\t' '$2 == "fail" && ++count <= 20 { print "FAIL " $1 ": " $3 ": " $4 }' "$RESULTS/results.tsv"
   echo "$(<"$LOGS/version") on $GPU_COUNT x $GPU${EMULATOR:+ (EMULATED)}${JAX:+, JAX $JAX}, in $SECONDS s"
-  printf '\n%-14s%8s%8s%9s\n' '' passed failed skipped
-  for group in $ONLY; do
-    awk -F'\t' -v group="$group" '{ count[$1]++ } $1 == "skip" { why = $3 }
-      END { printf "%-14s%8d%8d%9d  %s\n", group, count["pass"], count["fail"], count["skip"], why }' \
-      "$WORK/$group.results"
+  printf '\n%-14s%8s%8s%9s%13s\n' '' passed failed skipped 'out of time'
+  for group in "${CHOSEN[@]}"; do
+    awk -F'\t' -v group="$group" '$1 != group { next }
+      { count[$4 == "out of time" ? "late" : $2]++ } $2 == "skip" && $3 == "all" { why = "  " $4 }
+      END { printf "%-14s%8d%8d%9d%13d%s\n", group, count["pass"], count["fail"], count["skip"], count["late"], why }' \
+      "$RESULTS/results.tsv"
   done
   print_latency
   echo
   if [[ $EMULATOR ]]; then
-    echo "REHEARSAL $verdict: xrt ran on the emulator and JAX on the CPU, with no compute-sanitizer."
+    echo "REHEARSAL $1: xrt ran on the emulator and JAX on the CPU, with no compute-sanitizer."
     echo "Nothing above is a GPU result."
   else
-    echo "$verdict"
+    echo "$1"
   fi
-  [[ $verdict == PASSED ]]
 }
 
+has_result() { cut -f2 "$RESULTS/results.tsv" | grep -x "$1" >/dev/null; }
+
 read_options "$@"
+# A case that is stopped at the deadline, and the summary, take a few seconds more.
+readonly DEADLINE=$((EPOCHSECONDS + 60 * MINUTES - 10))
 WORK=$(mktemp -d) || stop "cannot make a temporary folder"
 trap 'rm -rf "$WORK"' EXIT
-LOGS=$WORK/logs
-mkdir -p "$RESULTS" "$LOGS" || stop "cannot make $RESULTS"
-rm -f "$RESULTS"/{summary.txt,logs.tar.gz,compiled.tar.gz}
+mkdir -p "$RESULTS" || stop "cannot make $RESULTS"
+RESULTS=$(realpath "$RESULTS") LOGS=$RESULTS/logs
+if [[ -e $RESULTS/results.tsv || -e $LOGS ]]; then
+  # Minutes on a GPU are dear, so an earlier pass is never overwritten.
+  earlier=$(mktemp -d "$RESULTS/earlier-XXXX") || stop "cannot write in $RESULTS"
+  mv "$RESULTS"/{results.tsv,summary.txt,latency.txt,logs,logs.tar.gz,compiled.tar.gz} "$earlier" 2>/dev/null
+fi
+mkdir "$LOGS" || stop "cannot write in $RESULTS"
+touch "$RESULTS/results.tsv"
 [[ -z $EMULATOR ]] || echo "REHEARSAL on the emulator: nothing below is a GPU result."
 find_gpu
-run_checks
-cp "$WORK"/*.results "$LOGS"
-tar -czf "$RESULTS/logs.tar.gz" -C "$WORK" logs
-print_summary | tee "$RESULTS/summary.txt"
+run_groups
+tar -czf "$RESULTS/logs.tar.gz" -C "$RESULTS" logs
+has_result pass && ! has_result fail && verdict=PASSED || verdict=FAILED
+print_summary $verdict | tee "$RESULTS/summary.txt"
+[[ $verdict == PASSED ]]

@@ -1,4 +1,6 @@
-add_library(label_requests MODULE label_requests.c)
-target_include_directories(label_requests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
-target_link_libraries(label_requests PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(label_requests PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
+# It goes beside the command, to find the emulator as that does.
+if(TARGET xrt_command)
+  add_executable(xrt_labelled label_requests.c ${PROJECT_SOURCE_DIR}/frontends/cli/main.c)
+  target_link_libraries(xrt_labelled PRIVATE xrt_tools xrt_common xrt_static)
+  target_link_options(xrt_labelled PRIVATE LINKER:--wrap=xrt_execute)
+endif()

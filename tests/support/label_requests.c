@@ -1,5 +1,5 @@
-/* Preloaded into the xrt command, this names a request's buffers in the emulator's trace, and marks where the
- * request begins and ends. */
+/* Linked into a copy of the xrt command, this names a request's buffers in the emulator's trace, and marks
+ * where the request begins and ends. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,27 +29,15 @@ static void mark_device(const char *name, const xrt_buffer *outputs, size_t coun
   }
 }
 
-static void mark_begin(const xrt_team_request *request) {
-  label("arg", request->inputs, request->input_count);
-  label("out", request->outputs, request->output_count);
-  mark_device("begin", request->outputs, request->output_count);
-}
+__typeof__(xrt_execute) __real_xrt_execute, __wrap_xrt_execute;
 
-xrt_status xrt_execute(xrt_context *context, const xrt_buffer *inputs, size_t input_count,
-                       const xrt_buffer *outputs, size_t output_count, xrt_stream stream, xrt_error *error) {
-  __typeof__(xrt_execute) *execute = dlsym(RTLD_NEXT, "xrt_execute");
-  mark_begin(&(xrt_team_request){inputs, input_count, outputs, output_count});
-  xrt_status status = execute(context, inputs, input_count, outputs, output_count, stream, error);
+xrt_status __wrap_xrt_execute(xrt_context *context, const xrt_buffer *inputs, size_t input_count,
+                              const xrt_buffer *outputs, size_t output_count, xrt_stream stream,
+                              xrt_error *error) {
+  label("arg", inputs, input_count);
+  label("out", outputs, output_count);
+  mark_device("begin", outputs, output_count);
+  xrt_status status = __real_xrt_execute(context, inputs, input_count, outputs, output_count, stream, error);
   mark_device("end", outputs, output_count);
-  return status;
-}
-
-xrt_status xrt_team_execute(xrt_team *team, const xrt_team_request *requests, size_t request_count,
-                            xrt_error *error) {
-  __typeof__(xrt_team_execute) *execute = dlsym(RTLD_NEXT, "xrt_team_execute");
-  for (size_t i = 0; i < request_count; i++) mark_begin(&requests[i]);
-  xrt_status status = execute(team, requests, request_count, error);
-  for (size_t i = 0; i < request_count; i++)
-    mark_device("end", requests[i].outputs, requests[i].output_count);
   return status;
 }

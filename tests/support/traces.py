@@ -7,7 +7,6 @@ import argparse
 import dataclasses
 import itertools
 import json
-import os
 import re
 import sys
 import tempfile
@@ -95,10 +94,10 @@ def record(xrt: Xrt, case: Case, *options: Word) -> list[Call]:
             "XRT_EMULATOR_TRACE": trace.name,
             "XRT_EMULATOR_COMPUTE": "copies",
             "XRT_EMULATOR_SCALARS": _SCALARS,
-            "LD_PRELOAD": str(BUILD / "tests" / "lib" / "liblabel_requests.so"),
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
         }
-        traced = dataclasses.replace(xrt, environment={**xrt.environment, **settings})
+        traced = dataclasses.replace(
+            xrt, program=BUILD / "bin" / "xrt_labelled", environment={**xrt.environment, **settings}
+        )
         traced.run(case.model, case.inputs_file, "--mode", "stream", *options)
         return normalise(_read(Path(trace.name)), case.devices > 1)
 

@@ -18,5 +18,3 @@ xrt_type carrier_type(xrt_type type);
 
 /* An integer's or a boolean's value, sign-extended if its type is signed. */
 uint64_t integer_at(xrt_type type, const void *array, size_t index);
-/* Any element's value. A complex array counts as twice as many real numbers. */
-double real_at(xrt_type type, const void *array, size_t index);

@@ -5,13 +5,14 @@
 #include <xrt.h>
 
 typedef struct stored_array {
-  xrt_array array; /* Its data is NULL unless the file is mapped. */
+  xrt_array array; /* Its data is NULL unless the file has been read whole. */
   const char *path;
   const char *type_text; /* The type in XLA's words or, if XLA has none, in the file's. */
   size_t opaque_size;    /* The element size of a type that NumPy stores without a name, such as bfloat16. */
+  bool is_explicit;      /* The user gave it its name, as NAME=FILE. */
   bool is_big_endian;
   bool is_column_major;
-  /* For a file that is not mapped: opens the array as a .npy stream, or returns NULL. */
+  /* For any other file: opens the array as a .npy stream, or returns NULL. */
   FILE *(*open)(const struct stored_array *stored);
   const void *location; /* For `open`. */
 } stored_array;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <xrt/diagnose.h>
 
 #include "frontends/cli/arrays/elements.h"
 #include "frontends/cli/base/text.h"
@@ -22,10 +23,11 @@ static void print_element(const xrt_array *array, size_t index) {
       printf("%" PRIu64, integer_at(type, array->data, index));
       break;
     case ELEMENT_FLOAT:
-      printf("%g", real_at(type, array->data, index));
+      printf("%g", xrt_element_value(type, array->data, index));
       break;
     case ELEMENT_COMPLEX:
-      printf("%g%+gj", real_at(type, array->data, 2 * index), real_at(type, array->data, 2 * index + 1));
+      printf("%g%+gj", xrt_element_value(type, array->data, 2 * index),
+             xrt_element_value(type, array->data, 2 * index + 1));
       break;
   }
 }
@@ -35,8 +37,8 @@ static void print_statistics(const xrt_array *array, size_t count) {
   double minimum = INFINITY, maximum = -INFINITY, sum = 0;
   size_t nan_count = 0, infinite_count = 0;
   for (size_t i = 0; i < count; i++) {
-    double value = real_at(array->type, array->data, is_complex ? 2 * i : i);
-    if (is_complex) value = hypot(value, real_at(array->type, array->data, 2 * i + 1));
+    double value = xrt_element_value(array->type, array->data, is_complex ? 2 * i : i);
+    if (is_complex) value = hypot(value, xrt_element_value(array->type, array->data, 2 * i + 1));
     nan_count += isnan(value) != 0;
     infinite_count += isinf(value) != 0;
     if (!isfinite(value)) continue;

@@ -15,3 +15,8 @@ void report(const char *format, ...) {
   (void)fflush(stdout);
   (void)fprintf(stderr, "xrt: %s\n", message);
 }
+
+void print_report_line(void *user, const char *line) {
+  (void)puts(line);
+  (void)fflush(stdout);
+}

@@ -8,6 +8,10 @@
 
 void report(const char *format, ...) PRINTF_LIKE(1) __attribute__((cold));
 
+/* An xrt_printer for the standard output. Each line is flushed, so that it is not lost if the process is
+ * killed. */
+void print_report_line(void *user, const char *line);
+
 #define fail(...) (report(__VA_ARGS__), false)
 
 #define TRY(call)              \

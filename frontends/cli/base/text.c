@@ -60,3 +60,15 @@ const char *format_bytes(size_t size) {
   for (; scaled >= 1024 && unit + 1 < COUNT(units); unit++) scaled /= 1024;
   return pool_format("%.1f %s", scaled, units[unit]);
 }
+
+enum { LISTED_ITEMS = 6 };
+
+void short_list_add(short_list *list, const char *item) {
+  if (list->count < LISTED_ITEMS) list->text = list->count ? pool_format("%s, %s", list->text, item) : item;
+  list->count++;
+}
+
+const char *short_list_text(const short_list *list) {
+  if (list->count <= LISTED_ITEMS) return list->count ? list->text : "none";
+  return pool_format("%s and %zu more", list->text, list->count - LISTED_ITEMS);
+}

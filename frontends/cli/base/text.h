@@ -18,3 +18,12 @@ const char *format_numbers(const int64_t *numbers, size_t count);
 const char *format_tensor(const xrt_tensor_info *tensor);
 /* Such as "1.5 MiB". */
 const char *format_bytes(size_t size);
+
+/* The first few of any number of items, as in "a, b, c and 9 more". Start with a zeroed one. */
+typedef struct {
+  const char *text;
+  size_t count;
+} short_list;
+
+void short_list_add(short_list *list, const char *item);
+const char *short_list_text(const short_list *list);

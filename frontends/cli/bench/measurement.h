@@ -10,14 +10,12 @@ typedef struct {
 
 typedef struct {
   size_t calls;
-  double median_us, p99_us, min_us, mean_us; /* Of xrt_execute and the wait for the stream. */
-  double enqueue_us;                         /* The median of xrt_execute alone. */
+  double median_us, p99_us, min_us, mean_us; /* Of a whole request. */
+  double enqueue_us;                         /* The median of putting its work on the stream. */
   double device_us;                          /* The median between events; NaN on the emulator. */
   double first_result_ms;                    /* From the start of the process. */
   uint64_t peak_rss_kb;
   xrt_context_statistics counts; /* Over the timed calls. */
 } measurement;
 
-/* `arrays` is as for buffer_set_create. */
-bool measure(const session *opened, const void *const *arrays, measurement_options options,
-             measurement *out_result);
+bool measure(const session *opened, measurement_options options, measurement *out_result);

@@ -42,7 +42,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
       options->measurement.rotate = parse_number(state, "--rotate", text, 1, MAX_SETS);
       return 0;
     case MAX_BUFFER_SETS:
-      options->session.context.max_buffer_sets =
+      options->session.settings.context.max_buffer_sets =
           (uint32_t)parse_number(state, "--max-buffer-sets", text, 1, MAX_SETS);
       return 0;
     case JSON:
@@ -53,12 +53,17 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
   }
 }
 
-static void print_as_json(const bench_options *options, const xrt_device_info *device,
-                          const measurement *result) {
+static void print_as_json(const bench_options *options, const session *opened, const measurement *result) {
+  const xrt_device_info *device = xrt_device_get_info(opened->ranks.devices[0]);
+  json_t *sizes = allocated(json_object());
+  for (size_t i = 0; i < opened->function->size_count; i++) {
+    set_json(sizes, valid_utf8(opened->function->sizes[i]->name), json_integer(opened->sizes[i]));
+  }
   json_t *root = allocated(json_object());
   set_json(root, "backend", text_json(common_backend_name(device->backend)));
   set_json(root, "device", text_json(device->name));
-  set_json(root, "mode", text_json(common_mode_name(options->session.executable.mode)));
+  set_json(root, "mode", text_json(common_mode_name(options->session.settings.executable.mode)));
+  set_json(root, "sizes", sizes);
   set_json(root, "calls", count_json(result->calls));
   set_json(root, "rotate", count_json(options->measurement.rotate));
   set_json(root, "median_us", json_real(result->median_us));
@@ -77,12 +82,15 @@ static void print_as_json(const bench_options *options, const xrt_device_info *d
   print_json(root);
 }
 
-static void print_as_text(const bench_options *options, const xrt_device_info *device,
-                          const measurement *result) {
+static void print_as_text(const bench_options *options, const session *opened, const measurement *result) {
+  const xrt_device_info *device = xrt_device_get_info(opened->ranks.devices[0]);
   double calls = (double)result->calls;
   printf("Device        %s (%s)\n", printable(device->name), common_backend_name(device->backend));
+  for (size_t i = 0; i < opened->function->size_count; i++) {
+    printf("Size          %s %" PRId64 "\n", printable(opened->function->sizes[i]->name), opened->sizes[i]);
+  }
   printf("Calls         %zu in mode %s, on %zu set%s of buffers\n", result->calls,
-         common_mode_name(options->session.executable.mode), options->measurement.rotate,
+         common_mode_name(options->session.settings.executable.mode), options->measurement.rotate,
          options->measurement.rotate == 1 ? "" : "s");
   printf("Latency       median %.2f us, p99 %.2f us, min %.2f us\n", result->median_us, result->p99_us,
          result->min_us);
@@ -97,27 +105,21 @@ static void print_as_text(const bench_options *options, const xrt_device_info *d
 
 static bool bench(const void *parsed) {
   const bench_options *options = parsed;
-  xrt_program *program;
-  TRY(model_load(&options->session.model, &options->session.inputs, &program));
-  signature inputs = whole_input_signature(program);
-  const void **arrays = POOL_NEW(const void *, inputs.count);
-  if (options->session.inputs.count) TRY(inputs_read(&options->session.inputs, inputs, arrays));
   session *opened;
   measurement result;
-  TRY(session_open(&options->session, program, &opened));
-  TRY(measure(opened, arrays, options->measurement, &result));
+  TRY(session_open(&options->session, &opened) && session_start(opened, true));
+  TRY(measure(opened, options->measurement, &result));
   TRY(launcher_leave());
   if (!launcher_is_first()) return true;
   session_report_fallback(opened);
-  (options->wants_json ? print_as_json : print_as_text)(options, xrt_device_get_info(opened->device),
-                                                        &result);
+  (options->wants_json ? print_as_json : print_as_text)(options, opened, &result);
   return true;
 }
 
 static const struct argp_child children[] = {{&session_argp}, {0}};
 static const struct argp parser = {
     option_table, parse_option, "MODEL",
-    "Times xrt_execute and the wait for its stream. Without --inputs, the inputs are zeros.", children};
+    "Times a request whose arrays are on the device. Without --inputs, the inputs are zeros.", children};
 
 const command bench_command = {"bench", "Measure a model's latency, start-up time and memory", &parser,
                                sizeof(bench_options), bench};

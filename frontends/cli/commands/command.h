@@ -15,5 +15,9 @@ typedef struct {
 extern const command run_command;
 extern const command inspect_command;
 extern const command bench_command;
+extern const command check_command;
+extern const command doctor_command;
 extern const command target_command;
 extern const command devices_command;
+extern const command chat_command;
+extern const command tokenize_command;

@@ -16,10 +16,13 @@ static struct {
   int (*broadcast)(void *bytes, int count, void *type, int root, void *world);
   int (*send)(const void *bytes, int count, void *type, int to, int tag, void *world);
   int (*receive)(void *bytes, int count, void *type, int from, int tag, void *world, void *status);
-  void *world, *byte;
+  int (*reduce)(const void *bytes, void *result, int count, void *type, void *operation, int root,
+                void *world);
+  void *world, *byte, *bitwise_or;
 } mpi;
 
-enum { THREAD_FUNNELED = 1 };
+enum { THREAD_SERIALIZED = 2 };
+#define IN_PLACE ((void *)1)
 
 static process_place place = {.count = 1};
 static unsigned timeout_seconds;
@@ -40,6 +43,8 @@ static bool load_mpi(void) {
                  {"MPI_Bcast", &mpi.broadcast},
                  {"MPI_Send", &mpi.send},
                  {"MPI_Recv", &mpi.receive},
+                 {"MPI_Reduce", &mpi.reduce},
+                 {"ompi_mpi_op_bor", &mpi.bitwise_or},
                  {"ompi_mpi_comm_world", &mpi.world},
                  {"ompi_mpi_byte", &mpi.byte}};
   for (size_t i = 0; i < COUNT(symbols); i++) {
@@ -78,7 +83,7 @@ bool launcher_join(int64_t timeout_ms, process_place *out_place) {
     timeout_seconds = timeout_ms < 0 ? 0 : (unsigned)((timeout_ms + 999) / 1000);
     TRY(load_mpi());
     (void)signal(SIGALRM, give_up);
-    TRY_MPI(init_thread, NULL, NULL, THREAD_FUNNELED, &provided);
+    TRY_MPI(init_thread, NULL, NULL, THREAD_SERIALIZED, &provided);
     place = (process_place){count, read_variable("OMPI_COMM_WORLD_RANK"),
                             read_variable("OMPI_COMM_WORLD_LOCAL_RANK")};
   }
@@ -99,6 +104,16 @@ bool launcher_collect(size_t from, void *bytes, size_t size) {
     } else {
       TRY_MPI(send, (char *)bytes + done, count, mpi.byte, 0, 0, mpi.world);
     }
+  }
+  return true;
+}
+
+bool launcher_merge(void *bytes, size_t size) {
+  for (size_t done = 0; place.count > 1 && done < size; done += INT_MAX) {
+    int count = size - done < INT_MAX ? (int)(size - done) : INT_MAX;
+    char *part = (char *)bytes + done;
+    TRY_MPI(reduce, place.index ? part : IN_PLACE, place.index ? NULL : part, count, mpi.byte, mpi.bitwise_or,
+            0, mpi.world);
   }
   return true;
 }

@@ -16,6 +16,9 @@ bool launcher_join(int64_t timeout_ms, process_place *out_place);
 bool launcher_share(void *bytes, size_t size);
 /* Moves bytes from a process to process 0. Both call it. */
 bool launcher_collect(size_t from, void *bytes, size_t size);
+/* Leaves in process 0 the whole of an array that each process has written its parts of, with zeros elsewhere.
+ */
+bool launcher_merge(void *bytes, size_t size);
 
 /* Only after success: when a process ends without it, mpirun stops the others. */
 bool launcher_leave(void);

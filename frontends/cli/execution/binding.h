@@ -1,14 +1,12 @@
-/* Which stored array goes with which input. */
+/* Which stored array goes with which parameter. */
 #pragma once
 
 #include "frontends/cli/arrays/stored_array.h"
-#include "frontends/cli/execution/signature.h"
+#include "frontends/cli/execution/parameters.h"
 
-/* Finds an array for each input but the tokens. Arrays with other names are left over. */
-bool binding_match(signature inputs, const stored_arrays *arrays, const stored_array **out_bound);
+/* Finds an array for each input, and for those of the state that were given. */
+bool binding_match(const parameters *wanted, const stored_arrays *arrays, const stored_array **out_bound);
 
-bool binding_is_input_name(signature inputs, const char *name);
-
-/* For messages: such as `arg1 ("weights")`, and the first few inputs with their types. */
-const char *binding_label(signature inputs, size_t index);
-const char *binding_list_inputs(signature inputs);
+bool binding_has_type(const stored_array *stored, const xrt_model_tensor *tensor);
+/* Named sizes match any number. */
+bool binding_has_shape(const stored_array *stored, const xrt_model_tensor *tensor);

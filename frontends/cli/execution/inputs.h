@@ -3,8 +3,7 @@
 
 #include <argp.h>
 
-#include "frontends/cli/arrays/stored_array.h"
-#include "frontends/cli/execution/signature.h"
+#include "frontends/cli/execution/parameters.h"
 
 typedef struct {
   const char *name; /* From NAME=FILE, or NULL. */
@@ -19,8 +18,5 @@ typedef struct {
 /* Also takes the arguments after MODEL. Its input is an input_options. */
 extern const struct argp inputs_argp;
 
-/* Finds each input's array, without reading or checking it. */
-bool inputs_find(const input_options *options, signature inputs, const stored_array **out_bound);
-
-/* Fills in a row-major array for each input but the tokens. The arrays live in the pool. */
-bool inputs_read(const input_options *options, signature inputs, const void **out_arrays);
+/* Fills in a row-major array for each input, and for the state that was given. They live in the pool. */
+bool inputs_read(const input_options *options, const parameters *wanted, xrt_value *out_values);

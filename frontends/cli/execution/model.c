@@ -1,8 +1,10 @@
 #include "frontends/cli/execution/model.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "frontends/cli/base/arguments.h"
+#include "frontends/cli/base/output_file.h"
 #include "frontends/cli/base/pool.h"
 #include "frontends/common/handlers.h"
 
@@ -19,6 +21,13 @@ static const struct argp_option option_table[] = {
     {0},
 };
 
+/* The path ends at the first colon after its last slash. */
+static void protect_library(const char *specification) {
+  const char *slash = strrchr(specification, '/');
+  const char *end = strchrnul(slash ? slash : specification, ':');
+  output_file_protect(pool_format("%.*s", (int)(end - specification), specification));
+}
+
 static error_t parse_option(int key, char *text, struct argp_state *state) {
   model_options *options = state->input;
   switch (key) {
@@ -34,10 +43,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
     case FFI:
       options->handlers = pool_grow(options->handlers, options->handler_count, sizeof *options->handlers);
       options->handlers[options->handler_count++] = text;
+      protect_library(text);
       return 0;
     case ARGP_KEY_ARG:
       if (options->path) return ARGP_ERR_UNKNOWN;
       options->path = text;
+      output_file_protect(text);
       return 0;
     case ARGP_KEY_END:
       if (!options->path) argp_error(state, "no MODEL was given");
@@ -73,32 +84,9 @@ bool model_open(const model_options *options, xrt_model **out_model) {
   return true;
 }
 
-/* Leaves the size alone if no array shows it. */
-static bool find_batch_size(const xrt_model_function *function, const input_options *files, size_t *size) {
-  signature inputs = whole_input_signature(function->variants[0]->program);
-  const stored_array **bound = POOL_NEW(const stored_array *, inputs.count);
-  TRY(inputs_find(files, inputs, bound));
-  for (size_t i = 0; i < inputs.count && !*size; i++) {
-    int32_t axis = function->input_batch_axes[i];
-    if (axis != XRT_NO_BATCH_AXIS && bound[i] && bound[i]->array.rank == inputs.tensors[i]->rank) {
-      *size = (size_t)bound[i]->array.dimensions[axis];
-    }
-  }
-  return true;
-}
-
-bool model_load(const model_options *options, const input_options *inputs, xrt_program **out_program) {
-  xrt_model *model;
-  const xrt_model_function *function;
+bool model_find_function(const model_options *options, const xrt_model *model,
+                         const xrt_model_function **out_function) {
   xrt_error error;
-  TRY(model_open(options, &model));
-  if (xrt_model_find_function(model, options->function, &function, &error) != XRT_OK) {
-    return fail("%s%s", error.message, options->function ? "" : " with --function");
-  }
-  size_t batch_size = options->batch_size;
-  if (!batch_size && function->variants[0]->batch_size && inputs->count) {
-    TRY(find_batch_size(function, inputs, &batch_size));
-  }
-  TRY_XRT(xrt_model_find_program, model, function->name, batch_size, out_program);
-  return true;
+  return xrt_model_find_function(model, options->function, out_function, &error) == XRT_OK ||
+         fail("%s%s", error.message, options->function ? "" : " with --function");
 }

@@ -4,8 +4,6 @@
 #include <argp.h>
 #include <xrt.h>
 
-#include "frontends/cli/execution/inputs.h"
-
 typedef struct {
   const char *path;
   const char *function;
@@ -20,5 +18,6 @@ extern const struct argp model_argp;
 
 /* The model lives in the pool. */
 bool model_open(const model_options *options, xrt_model **out_model);
-/* Opens it, and picks the program that the options and the inputs ask for. */
-bool model_load(const model_options *options, const input_options *inputs, xrt_program **out_program);
+/* The one that --function names, or the only one. */
+bool model_find_function(const model_options *options, const xrt_model *model,
+                         const xrt_model_function **out_function);

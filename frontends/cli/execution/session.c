@@ -1,25 +1,19 @@
 #include "frontends/cli/execution/session.h"
 
-#include "frontends/cli/base/arguments.h"
-#include "frontends/cli/base/output_file.h"
-#include "frontends/cli/base/pool.h"
-#include "frontends/cli/execution/progress.h"
+#include <stdlib.h>
+#include <unistd.h>
 
-enum { MODE = FIRST_LONG_OPTION, SEED, MAX_ITERATIONS, TUNING_CACHE, TIMEOUT };
-enum { DEFAULT_PEER_TIMEOUT_MS = 60000, MAX_TIMEOUT_SECONDS = 1000000 };
+#include "frontends/cli/base/arguments.h"
+#include "frontends/cli/base/pool.h"
+
+enum { MODE = FIRST_LONG_OPTION };
+/* How long a request gets to stop, once its timeout has passed. */
+enum { STOPPING_MS = 5000 };
 
 static const struct argp_option option_table[] = {
     {"mode", MODE, "auto|graph|stream", 0,
      "Replay CUDA graphs, or launch thunk by thunk. The default, auto, uses graphs except for a single "
      "launch."},
-    {"seed", SEED, "N", 0,
-     "Seed for XLA's own random numbers, from 1. By default each request has a new one."},
-    {"max-iterations", MAX_ITERATIONS, "N", 0, "Fail if a data-dependent loop runs more than N times."},
-    {"tuning-cache", TUNING_CACHE, "FILE", 0,
-     "Time cuBLASLt's and cuDNN's candidates and keep the winners in FILE."},
-    {"timeout", TIMEOUT, "SECONDS", 0,
-     "Fail if a request, or a wait for the other ranks, takes longer. The default is 60 for several devices, "
-     "and no limit for one."},
     {0},
 };
 
@@ -27,109 +21,122 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
   session_options *options = state->input;
   switch (key) {
     case ARGP_KEY_INIT:
-      options->executable.struct_size = sizeof options->executable;
-      options->executable.progress = show_upload_progress;
-      options->context.struct_size = sizeof options->context;
-      state->child_inputs[0] = &options->model;
+      state->child_inputs[0] = &options->settings;
       state->child_inputs[1] = &options->inputs;
-      state->child_inputs[2] = &options->device;
-      state->child_inputs[3] = &options->ranks;
+      state->child_inputs[2] = &options->sizes;
       return 0;
     case MODE:
-      PARSE_COMMON(state, "--mode", common_parse_mode, text, &options->executable.mode);
-      return 0;
-    case SEED:
-      options->context.seed = parse_number(state, "--seed", text, 1, UINT64_MAX);
-      return 0;
-    case MAX_ITERATIONS:
-      options->context.max_loop_iterations = parse_number(state, "--max-iterations", text, 1, UINT64_MAX);
-      return 0;
-    case TUNING_CACHE:
-      options->executable.tuning_cache = text;
-      return 0;
-    case TIMEOUT:
-      options->context.timeout_ms =
-          1000 * (int64_t)parse_number(state, "--timeout", text, 1, MAX_TIMEOUT_SECONDS);
+      PARSE_COMMON(state, "--mode", common_parse_mode, text, &options->settings.executable.mode);
       return 0;
     default:
       return ARGP_ERR_UNKNOWN;
   }
 }
 
-static const struct argp_child children[] = {
-    {&model_argp}, {&inputs_argp}, {&device_argp}, {&ranks_argp}, {0}};
+static const struct argp_child children[] = {{&settings_argp}, {&inputs_argp}, {&sizes_argp}, {0}};
 const struct argp session_argp = {option_table, parse_option, .children = children};
 
-static bool check_is_not_read(const session_options *options, const char *path) {
-  for (size_t i = 0; i < options->inputs.count; i++) {
-    TRY(output_file_check_distinct(path, options->inputs.files[i].path));
-  }
-  return output_file_check_distinct(path, options->model.path);
-}
-
-bool session_check_output(const session_options *options, const char *path) {
-  const char *cache = options->executable.tuning_cache;
-  return check_is_not_read(options, path) && (!cache || output_file_check_distinct(path, cache)) &&
-         output_file_check(path);
-}
-
-static void close_session(void *object) {
-  session *opened = object;
-  if (!opened->team) xrt_context_destroy(opened->context);
-  xrt_team_destroy(opened->team);
-  xrt_executable_destroy(opened->executable);
-  for (size_t i = 0; i < opened->ranks.count && opened->streams[i]; i++) {
-    xrt_stream_destroy(opened->ranks.devices[i], opened->streams[i]);
-  }
-}
-
-static bool open_alone(const session_options *options, session *opened) {
-  TRY_XRT(xrt_executable_create, opened->device, opened->program, &options->executable, &opened->executable);
-  TRY_XRT(xrt_context_create, opened->executable, &options->context, &opened->context);
-  return true;
-}
-
-static bool open_team(const session_options *options, session *opened) {
-  const rank_list *ranks = &opened->ranks;
-  xrt_executable_options executable = options->executable;
-  xrt_context_options context = options->context;
-  uint32_t partition_count = xrt_program_get_info(opened->program)->partition_count;
-  executable.replica = ranks->first / partition_count;
-  executable.partition = ranks->first % partition_count;
-  xrt_unique_id id;
-  if (ranks->process.count > 1 && xrt_program_get_placement(opened->program)->needs_connection) {
-    if (launcher_is_first()) TRY_XRT(xrt_unique_id_create, opened->device, &id);
-    TRY(launcher_share(&id, sizeof id));
-    context.unique_id = &id;
-  }
-  TRY_XRT(xrt_team_create, ranks->devices, ranks->count, opened->program, &executable, &context,
-          &opened->team);
-  opened->context = xrt_team_get_context(opened->team, 0);
-  return true;
-}
-
-bool session_open(const session_options *options, xrt_program *program, session **out_session) {
-  if (options->executable.tuning_cache) TRY(check_is_not_read(options, options->executable.tuning_cache));
-  if (options->ranks.mesh_proto) TRY(check_is_not_read(options, options->ranks.mesh_proto));
+bool session_open(const session_options *options, session **out_session) {
   session *opened = POOL_NEW(session, 1);
-  opened->program = program;
-  bool is_alone = xrt_program_get_placement(program)->rank_count == 1;
-  opened->timeout_ms = options->context.timeout_ms;
-  if (!opened->timeout_ms) opened->timeout_ms = is_alone ? XRT_FOREVER : DEFAULT_PEER_TIMEOUT_MS;
-  TRY(ranks_open(&options->ranks, &options->device, program, opened->timeout_ms, &opened->ranks));
-  opened->device = opened->ranks.devices[0];
-  opened->streams = POOL_NEW(xrt_stream, opened->ranks.count);
-  pool_adopt(opened, close_session);
-  for (size_t i = 0; i < opened->ranks.count; i++) {
-    TRY_XRT(xrt_stream_create, opened->ranks.devices[i], &opened->streams[i]);
-  }
-  opened->stream = opened->streams[0];
-  TRY(is_alone ? open_alone(options, opened) : open_team(options, opened));
+  opened->options = options;
+  TRY(settings_open_model(&options->settings, &opened->model));
+  TRY(model_find_function(&options->settings.model, opened->model, &opened->function));
   *out_session = opened;
   return true;
 }
 
+static void destroy_runner(void *runner) {
+  xrt_runner_destroy(runner);
+}
+
+static void destroy_state(void *state) {
+  xrt_state_destroy(state);
+}
+
+static bool create_runner(session *opened) {
+  placed_runner *placed;
+  TRY(settings_place(&opened->options->settings, opened->function->variants[0]->program, &placed));
+  opened->ranks = placed->ranks;
+  opened->call.timeout_ms = placed->timeout_ms;
+  TRY_XRT(xrt_runner_create, opened->model, &placed->options, &opened->runner);
+  pool_adopt(opened->runner, destroy_runner);
+  return true;
+}
+
+static bool load_variant(session *opened) {
+  opened->contexts = POOL_NEW(xrt_context *, opened->ranks.count);
+  for (size_t i = 0; i < opened->ranks.count; i++) {
+    TRY_XRT(xrt_runner_get_context, opened->runner, opened->variant, 0, i, &opened->contexts[i]);
+  }
+  return true;
+}
+
+static void fill_with_zeros(const xrt_model_function *function, const int64_t *sizes, xrt_value *values) {
+  for (size_t i = 0; i < function->input_count; i++) {
+    xrt_array array = array_for(function->inputs[i], sizes);
+    values[i] = (xrt_value){pool_allocate(array.size, 1), array.size, array.dimensions, array.rank};
+  }
+}
+
+static bool create_state(session *opened, const parameters *wanted, const xrt_value *values) {
+  TRY_XRT(xrt_state_create, opened->runner, &opened->call.state);
+  pool_adopt(opened->call.state, destroy_state);
+  for (size_t i = wanted->input_count; i < wanted->count; i++) {
+    if (!values[i].data) continue;
+    TRY_XRT(xrt_state_write, opened->call.state, wanted->tensors[i]->name, values[i].data, values[i].size);
+  }
+  return true;
+}
+
+bool session_start(session *opened, bool allows_zeros) {
+  const session_options *options = opened->options;
+  const xrt_model_function *function = opened->function;
+  parameters wanted = parameters_of(opened->model, function);
+  xrt_value *values = POOL_NEW(xrt_value, wanted.count);
+  opened->call = (xrt_call){.struct_size = sizeof opened->call,
+                            .function = function->name,
+                            .inputs = values,
+                            .input_count = function->input_count};
+  size_choice *choice = POOL_NEW(size_choice, 1);
+  TRY(sizes_choose(&options->sizes, options->settings.model.batch_size, function, choice));
+  opened->call.sizes = choice->given;
+  /* Wrong files are reported before the slow load. Nobody is asked for files if the model cannot run. */
+  if (options->inputs.count) TRY(inputs_read(&options->inputs, &wanted, values));
+  TRY(create_runner(opened));
+  if (!options->inputs.count && allows_zeros) {
+    fill_with_zeros(function, choice->sizes, values);
+  } else if (!options->inputs.count) {
+    opened->variant = choice->variant;
+    TRY(load_variant(opened) && inputs_read(&options->inputs, &wanted, values));
+  }
+  TRY_XRT(xrt_runner_check, opened->runner, &opened->call, opened->sizes, &opened->variant);
+  TRY(load_variant(opened));
+  return !function->has_state || create_state(opened, &wanted, values);
+}
+
+static xrt_status wait_for(xrt_request *request, int64_t timeout_ms, xrt_error *error) {
+  int64_t patience_ms = timeout_ms ? timeout_ms + STOPPING_MS : XRT_FOREVER;
+  if (xrt_request_wait(request, patience_ms, error) == XRT_BUSY && !xrt_request_poll(request)) {
+    /* Only the end of the process stops a kernel or a handler that never returns. */
+    report("timed out, and the request cannot be stopped: a kernel or a handler does not return");
+    _exit(EXIT_FAILURE);
+  }
+  return xrt_request_wait(request, 0, error);
+}
+
+xrt_status session_run(const session *opened, const xrt_call *call) {
+  xrt_request *request;
+  xrt_error error;
+  xrt_status status = xrt_runner_submit(opened->runner, call, 1, &request, &error);
+  if (status == XRT_OK) {
+    status = wait_for(request, call->timeout_ms, &error);
+    xrt_request_release(request);
+  }
+  if (status != XRT_OK) report("%s", error.message);
+  return status;
+}
+
 void session_report_fallback(const session *opened) {
-  const char *fallback = xrt_context_get_statistics(opened->context)->fallback;
+  const char *fallback = xrt_context_get_statistics(opened->contexts[0])->fallback;
   if (fallback) report("note: %s", fallback);
 }

@@ -18,19 +18,3 @@ signature input_signature(const xrt_program *program) {
 signature output_signature(const xrt_program *program) {
   return collect(program, xrt_program_get_info(program)->output_count, xrt_program_get_output);
 }
-
-static const xrt_tensor_info *get_whole_input(const xrt_program *program, size_t index) {
-  return xrt_program_get_input_sharding(program, index)->whole;
-}
-
-static const xrt_tensor_info *get_whole_output(const xrt_program *program, size_t index) {
-  return xrt_program_get_output_sharding(program, index)->whole;
-}
-
-signature whole_input_signature(const xrt_program *program) {
-  return collect(program, xrt_program_get_info(program)->input_count, get_whole_input);
-}
-
-signature whole_output_signature(const xrt_program *program) {
-  return collect(program, xrt_program_get_info(program)->output_count, get_whole_output);
-}

@@ -1,7 +1,6 @@
 #include "frontends/cli/observe/observation.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "frontends/cli/base/arguments.h"
 #include "frontends/cli/base/output_file.h"
@@ -38,6 +37,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
     case SAVE_CHECKSUMS:
     case COMPARE_CHECKSUMS:
       *(key == SAVE_CHECKSUMS ? &options->saved_checksums : &options->expected_checksums) = text;
+      if (key == COMPARE_CHECKSUMS) output_file_protect(text);
       options->observations |= XRT_OBSERVE_CHECKSUMS;
       return 0;
     default:
@@ -47,29 +47,18 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
 
 const struct argp observation_argp = {option_table, parse_option};
 
-bool observation_check_files(const observation_options *options, const session_options *run,
-                             const char *output) {
-  enum { OWN = 2 };
-  const char *paths[] = {options->trace, options->saved_checksums, options->expected_checksums, output};
-  for (size_t i = 0; i < COUNT(paths); i++) {
-    if (paths[i] && i < OWN) TRY(session_check_output(run, paths[i]));
-    for (size_t j = i + 1; paths[i] && j < COUNT(paths); j++) {
-      if (!paths[j]) continue;
-      if (strcmp(paths[i], paths[j]) == 0)
-        return fail("%s is named twice; give each option a file of its own", paths[i]);
-      TRY(output_file_check_distinct(paths[i], paths[j]));
-    }
-  }
-  return true;
+bool observation_claim_files(const observation_options *options) {
+  return (!options->trace || output_file_claim(options->trace)) &&
+         (!options->saved_checksums || output_file_claim(options->saved_checksums));
 }
 
 static rank_records collect(const session *opened,
                             const xrt_thunk_records *(*get)(const xrt_context *context)) {
-  rank_records all = {opened->program, opened->ranks.first, opened->ranks.count,
+  rank_records all = {opened->variant->program, opened->ranks.first, opened->ranks.count,
                       POOL_NEW(const xrt_thunk_records *, opened->ranks.count)};
   uint64_t dropped = 0;
   for (size_t i = 0; i < all.count; i++) {
-    all.lists[i] = get(opened->team ? xrt_team_get_context(opened->team, i) : opened->context);
+    all.lists[i] = get(opened->contexts[i]);
     dropped += all.lists[i]->dropped;
   }
   if (dropped) report("note: the last %" PRIu64 " runs of thunks were not recorded", dropped);
@@ -82,8 +71,8 @@ static const char *own_path(const session *opened, const char *path) {
 }
 
 bool observation_has_records(const session *opened) {
-  const xrt_thunk_records *timeline = xrt_context_get_timeline(opened->context);
-  const xrt_thunk_records *checksums = xrt_context_get_checksums(opened->context);
+  const xrt_thunk_records *timeline = xrt_context_get_timeline(opened->contexts[0]);
+  const xrt_thunk_records *checksums = xrt_context_get_checksums(opened->contexts[0]);
   return (timeline && timeline->count) || (checksums && checksums->count);
 }
 

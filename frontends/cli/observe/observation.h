@@ -11,9 +11,8 @@ typedef struct {
 /* Its input is a zeroed observation_options. */
 extern const struct argp observation_argp;
 
-/* Refuses files that cannot be written, before anything runs. `output` may be NULL. */
-bool observation_check_files(const observation_options *options, const session_options *run,
-                             const char *output);
+/* Refuses files that cannot be written, before anything runs. */
+bool observation_claim_files(const observation_options *options);
 /* Whether the last request left records, as it does if it ran to its end, even if a check then failed. */
 bool observation_has_records(const session *opened);
 bool observation_report(const observation_options *options, const session *opened);

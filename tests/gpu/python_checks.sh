@@ -1,0 +1,76 @@
+# shellcheck shell=bash
+# The groups that need Python, and most of them JAX. Sourced by run.sh.
+
+readonly COMPILED=(cudnn_attention large_sort large_cumsum mlp gemm_triton_bf16 gemm_fp8 conv_backward select_k)
+readonly TIMED=(mlp transformer_generate gpt2_decode transformer_decode bf16_product)
+
+has_jax() {
+  [[ -v JAX ]] || JAX=$(find_jax)
+  [[ $JAX ]] || ! record skip all "$PYTHON has no JAX for CUDA"
+}
+
+# A rehearsal tries the script, for which the first of a list will do.
+few() { [[ $EMULATOR ]] && echo "$1" || echo "$@"; }
+
+compile() { with_python -m tests.gpu.compile "$@" ${EMULATOR:+--rehearse}; }
+
+has_cudnn_thunk() { bundled xrt inspect "$1/model.xla" --json | grep -E '"kind": *"cudnn"' || ! echo "no cuDNN thunk"; }
+
+compile_and_check() {
+  local folder=$WORK/compiled/gpu/$1
+  check "$1 compiles" compile "$1" "$folder" || return
+  in_both_modes "$1" gives_expected "$folder"
+  [[ $1 != cudnn_attention || $EMULATOR ]] || check "$1 is a cuDNN graph" has_cudnn_thunk "$folder"
+}
+
+check_compiled() {
+  local name
+  has_jax || return
+  for name in $(few "${COMPILED[@]}"); do spawn compile_and_check "$name"; done
+  wait
+  [[ ! -d $WORK/compiled || $EMULATOR ]] || tar -czf "$RESULTS/compiled.tar.gz" -C "$WORK/compiled" gpu
+}
+
+time_bare_graph() {
+  bundled bare_graph "$@" 2>&1 | tee "$WORK/floor" && return
+  # A program that needs the host cannot be captured, so it has no such floor.
+  grep -q 'needs the host' "$WORK/floor" && return "$SKIP"
+}
+
+# Adds a row to latency.txt: the name, then microseconds for JAX, JAX tuned, xrt and the bare graph.
+compare_latency() {
+  local folder=$WORK/timed jax_times own floor=''
+  local run=("$folder/model.xla" --inputs "$folder/inputs.safetensors" --device gpu)
+  rm -rf "$folder"
+  check "$1 under JAX" compile "$1" "$folder" --time
+  [[ -e $folder/case.json ]] || return
+  mapfile -t jax_times < <(grep -Ex '[0-9]+\.[0-9]+' "$(log_of "$1 under JAX")")
+  check "$1 equals JAX" gives_expected "$folder" || return
+  check "$1 bench" bundled xrt bench "${run[@]}" --json ${EMULATOR:+--calls 2} || return
+  own=$(json_value median_us <"$(log_of "$1 bench")")
+  check "$1 bare" time_bare_graph "${run[@]}" && floor=$(tail -1 "$WORK/floor")
+  echo "$1 ${jax_times[0]:-0} ${jax_times[1]:-0} ${own:-0} ${floor:-0}" >>"$RESULTS/latency.txt"
+}
+
+# One at a time, so that nothing else uses the GPU.
+check_latency() {
+  local name
+  has_jax || return
+  for name in $(few "${TIMED[@]}"); do compare_latency "$name"; done
+}
+
+uses_package() {
+  XRT_LIBRARY=$BUNDLE/lib/libxrt.so.0 LD_LIBRARY_PATH=$LIBRARY_PATH_OF_XRT \
+    with_python -m tests.gpu.frameworks "$1" "$BUNDLE/fixtures/models" ${EMULATOR:+--rehearse}
+}
+
+check_frameworks() {
+  local name names=(jax torch cupy)
+  [[ -z $EMULATOR ]] || names=(numpy)
+  if ! with_python -c 'import ml_dtypes, numpy' 2>"$(log_of trial)"; then
+    record skip all "$PYTHON has no NumPy or no ml_dtypes"
+    return
+  fi
+  spawn check "export and check" uses_package export
+  fits_fixtures && for name in "${names[@]}"; do spawn check "arrays of $name" uses_package "$name"; done
+}
