@@ -6,17 +6,22 @@ xrt.load("model")(x)
 
 from xrt._export import Deferred, Function, declare, export, read_checkpoint
 from xrt._library import Error
+from xrt._run.check import CheckReport, check
 from xrt._run.function import LoadedFunction
 from xrt._run.model import Model, load
+from xrt._run.state import State
 from xrt._signature import Tensor
 
 __all__ = [
+    "CheckReport",
     "Deferred",
     "Error",
     "Function",
     "LoadedFunction",
     "Model",
+    "State",
     "Tensor",
+    "check",
     "declare",
     "export",
     "load",

@@ -3,6 +3,7 @@
 Option structs and returned structs are declared only as far as they are used, which the header allows.
 """
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -13,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 PREFIX = Path(__file__).parent / "_native"
-DEVICE_MEMORY = 0
 FOREVER = -1
+MAX_SIZES = 8
 
 
 class Error(RuntimeError):
@@ -32,20 +33,45 @@ def _struct(name: str, /, **fields: Any) -> Any:
     return type(name, (ctypes.Structure,), {"_fields_": list(fields.items())})
 
 
-def _options(name: str, /, **fields: Any) -> Callable[..., Any]:
-    struct = _struct(name, struct_size=c_size_t, **fields)
-    return lambda **values: ctypes.byref(struct(ctypes.sizeof(struct), **values))
+class _Options:
+    """Called with some of an option struct's fields, it gives a pointer to one."""
+
+    def __init__(self, name: str, /, **fields: Any) -> None:
+        self.struct = _struct(name, struct_size=c_size_t, **fields)
+
+    def __call__(self, **values: Any) -> Any:
+        return ctypes.pointer(self.struct(ctypes.sizeof(self.struct), **values))
 
 
 Progress = ctypes.CFUNCTYPE(None, c_void_p, c_size_t, c_size_t)
-Buffer = _struct("xrt_buffer", data=c_void_p, size=c_size_t)
-TeamRequest = _struct(
-    "xrt_team_request",
-    inputs=POINTER(Buffer),
+Printer = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
+Question = ctypes.CFUNCTYPE(c_bool, c_void_p)
+_Buffer = _struct("xrt_buffer", data=c_void_p, size=c_size_t)
+Value = _struct(
+    "xrt_value",
+    data=c_void_p,
+    size=c_size_t,
+    dimensions=POINTER(c_int64),
+    rank=c_size_t,
+    type=c_int,
+    is_on_device=c_bool,
+)
+Call = _struct(
+    "xrt_call",
+    struct_size=c_size_t,
+    function=c_char_p,
+    inputs=POINTER(Value),
     input_count=c_size_t,
-    outputs=POINTER(Buffer),
+    outputs=POINTER(Value),
     output_count=c_size_t,
+    state=c_void_p,
+    timeout_ms=c_int64,
     stream=c_void_p,
+    on_completion=c_void_p,
+    user=c_void_p,
+    is_cancelled=c_void_p,
+    sizes=c_void_p,
+    on_enqueue=c_void_p,
 )
 _Error = _struct("xrt_error", status=c_int, driver_code=c_int32, message=ctypes.c_char * 1016)
 _Tensor = _struct(
@@ -63,16 +89,6 @@ _Tensor = _struct(
     is_plain=c_bool,
     alias=c_int32,
 )
-_Sharding = _struct(
-    "xrt_sharding",
-    part=POINTER(_Tensor),
-    whole=POINTER(_Tensor),
-    tile_counts=POINTER(c_int64),
-    tile_count=c_size_t,
-    rank_count=c_uint32,
-    tiles=POINTER(c_uint32),
-    holders=POINTER(c_uint32),
-)
 _ProgramInfo = _struct(
     "xrt_program_info",
     name=c_char_p,
@@ -81,18 +97,19 @@ _ProgramInfo = _struct(
     compute_minor=c_int32,
     replica_count=c_uint32,
     partition_count=c_uint32,
-    input_count=c_size_t,
-    output_count=c_size_t,
-    thunk_count=c_size_t,
-    input_bytes=c_size_t,
-    output_bytes=c_size_t,
-    constant_bytes=c_size_t,
-    temporary_bytes=c_size_t,
-    library_count=c_size_t,
-    libraries=POINTER(c_char_p),
 )
 _DeviceInfo = _struct("xrt_device_info", name=c_char_p, backend=c_int, ordinal=c_int32)
-_Variant = _struct("xrt_model_variant", batch_size=c_size_t, program=c_void_p)
+_Size = _struct("xrt_model_size", name=c_char_p)
+_ModelTensor = _struct(
+    "xrt_model_tensor",
+    name=c_char_p,
+    type=c_int,
+    rank=c_size_t,
+    dimensions=POINTER(c_int64),
+    sizes=POINTER(c_int32),
+    position=c_size_t,
+)
+_Variant = _struct("xrt_model_variant", batch_size=c_size_t, program=c_void_p, sizes=POINTER(c_int64))
 _Function = _struct(
     "xrt_model_function",
     name=c_char_p,
@@ -100,16 +117,35 @@ _Function = _struct(
     variants=POINTER(POINTER(_Variant)),
     input_batch_axes=POINTER(c_int32),
     output_batch_axes=POINTER(c_int32),
+    size_count=c_size_t,
+    sizes=POINTER(POINTER(_Size)),
+    batch=c_int32,
+    input_count=c_size_t,
+    output_count=c_size_t,
+    inputs=POINTER(POINTER(_ModelTensor)),
+    outputs=POINTER(POINTER(_ModelTensor)),
+    has_state=c_bool,
 )
-_ModelInfo = _struct("xrt_model_info", function_count=c_size_t, manifest=c_char_p)
+_ModelInfo = _struct(
+    "xrt_model_info",
+    function_count=c_size_t,
+    manifest=c_char_p,
+    state_count=c_size_t,
+    state=POINTER(POINTER(_ModelTensor)),
+)
+_RunnerInfo = _struct(
+    "xrt_runner_info", model=c_void_p, replica_count=c_size_t, rank_count=c_size_t, instance_count=c_size_t
+)
 _Description = _struct("xrt_description", text=c_char_p)
 
-device_options = _options("xrt_device_options", backend=c_int, ordinal=c_int32)
-target_options = _options("xrt_target_options", preset=c_char_p, device=c_void_p, jax_version=c_char_p)
-program_options = _options(
+device_options = _Options(
+    "xrt_device_options", backend=c_int, ordinal=c_int32, emulator_folder=c_char_p, library_path=c_char_p
+)
+target_options = _Options("xrt_target_options", preset=c_char_p, device=c_void_p, jax_version=c_char_p)
+program_options = _Options(
     "xrt_program_options", allow_unknown_fields=c_bool, allow_missing=c_bool, registry=c_void_p
 )
-executable_options = _options(
+executable_options = _Options(
     "xrt_executable_options",
     mode=c_int,
     replica=c_uint32,
@@ -118,13 +154,33 @@ executable_options = _options(
     progress=Progress,
     progress_user=c_void_p,
 )
-context_options = _options(
+context_options = _Options(
     "xrt_context_options",
-    scratch=Buffer,
+    scratch=_Buffer,
     max_buffer_sets=c_uint32,
     max_loop_iterations=c_uint64,
     seed=c_uint64,
     timeout_ms=c_int64,
+)
+runner_options = _Options(
+    "xrt_runner_options",
+    device_options=c_void_p,
+    devices=POINTER(c_void_p),
+    device_count=c_size_t,
+    instance_count=c_uint32,
+    function=c_char_p,
+    is_lazy=c_bool,
+    program_options=c_void_p,
+    executable_options=POINTER(executable_options.struct),
+    context_options=POINTER(context_options.struct),
+)
+check_options = _Options(
+    "xrt_check_options",
+    runner_options=POINTER(runner_options.struct),
+    timeout_ms=c_int64,
+    print=Printer,
+    is_cancelled=Question,
+    user=c_void_p,
 )
 
 _STATUS = object()  # The function returns a status, and takes an error after the arguments listed.
@@ -133,10 +189,6 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "status_name": (c_char_p, c_int),
     "type_name": (c_char_p, c_int),
     "safetensors_type_name": (c_char_p, c_int),
-    "tensor_pack": (None, _P, _P, _P),
-    "tensor_unpack": (None, _P, _P, _P),
-    "sharding_split": (_STATUS, _P, c_uint32, _P, _P),
-    "sharding_join": (_STATUS, _P, c_uint32, _P, _P),
     "describe_target": (_STATUS, _P, _P),
     "description_destroy": (None, _P),
     "registry_create": (_STATUS, _P),
@@ -149,31 +201,31 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "program_destroy": (None, _P),
     "model_load": (_STATUS, c_char_p, _P, _P),
     "model_destroy": (None, _P),
+    "model_check": (_STATUS, _P, c_char_p, _P),
     "model_get_info": (POINTER(_ModelInfo), _P),
     "model_get_function": (POINTER(_Function), _P, c_size_t),
     "program_get_info": (POINTER(_ProgramInfo), _P),
-    "program_get_input_sharding": (POINTER(_Sharding), _P, c_size_t),
-    "program_get_output_sharding": (POINTER(_Sharding), _P, c_size_t),
+    "program_get_output": (POINTER(_Tensor), _P, c_size_t),
     "device_open": (_STATUS, _P, _P),
     "device_destroy": (None, _P),
     "device_get_info": (POINTER(_DeviceInfo), _P),
     "stream_create": (_STATUS, _P, _P),
     "stream_destroy": (None, _P, _P),
-    "buffer_allocate": (_STATUS, _P, c_int, c_size_t, _P),
-    "buffer_free": (None, _P, Buffer),
-    "buffer_write": (_STATUS, _P, Buffer, _P, c_size_t, _P),
-    "buffer_read": (_STATUS, _P, Buffer, _P, c_size_t, _P),
-    "executable_create": (_STATUS, _P, _P, _P, _P),
-    "executable_destroy": (None, _P),
-    "context_create": (_STATUS, _P, _P, _P),
-    "context_destroy": (None, _P),
-    "execute": (_STATUS, _P, _P, c_size_t, _P, c_size_t, _P),
-    "wait": (_STATUS, _P, c_int64),
-    "team_create": (_STATUS, _P, c_size_t, _P, _P, _P, _P),
-    "team_destroy": (None, _P),
-    "team_execute": (_STATUS, _P, _P, c_size_t),
-    "team_wait": (_STATUS, _P, c_int64),
-    "team_reconnect": (_STATUS, _P, _P),
+    "runner_create": (_STATUS, _P, _P, _P),
+    "runner_destroy": (None, _P),
+    "runner_get_info": (POINTER(_RunnerInfo), _P),
+    "runner_check": (_STATUS, _P, _P, _P, _P),
+    "runner_submit": (_STATUS, _P, _P, c_size_t, _P),
+    "request_poll": (c_bool, _P),
+    "request_wait": (_STATUS, _P, c_int64),
+    "request_cancel": (None, _P),
+    "request_release": (None, _P),
+    "state_create": (_STATUS, _P, _P),
+    "state_destroy": (None, _P),
+    "state_reset": (_STATUS, _P),
+    "state_copy": (_STATUS, _P, _P),
+    "state_read": (_STATUS, _P, c_char_p, _P, c_size_t),
+    "state_write": (_STATUS, _P, c_char_p, _P, c_size_t),
 }
 
 
@@ -186,6 +238,12 @@ def _open() -> ctypes.CDLL:
     except OSError as error:
         remedy = "install that library or the xrt-runtime wheel, or set XRT_LIBRARY to a build's libxrt.so"
         raise Error(f"cannot load libxrt: {error}; {remedy}", "XRT_UNAVAILABLE") from None
+
+
+def offer_legacy_status() -> None:
+    """Loads the functions that legacy custom calls expect of their host, which lie beside libxrt."""
+    with contextlib.suppress(OSError):  # Then only a handler that needs them fails, and names them.
+        ctypes.CDLL(os.path.join(os.path.dirname(_open()._name), "libxrt_legacy.so"), os.RTLD_GLOBAL)
 
 
 def _raising(function: Any) -> Callable[..., None]:
@@ -221,35 +279,34 @@ def text(encoded: bytes) -> str:
     return encoded.decode(errors="replace")
 
 
-class Handle:
-    """One of libxrt's objects, destroyed when nothing refers to it. ctypes takes it as an argument."""
+def _finalize(process: int, destroy: Callable[[Any], None], value: Any, _: tuple[object, ...]) -> None:
+    # A forked child has a copy of the object, but not the threads and the GPU behind it.
+    if process == os.getpid():
+        destroy(value)
 
-    def __init__(self, value: Any, destroy: Callable[..., None], *owners: "Handle") -> None:
+
+class Handle:
+    """One of libxrt's objects, destroyed when nothing refers to it. ctypes takes it as an argument.
+
+    What it `needs` lives at least as long.
+    """
+
+    def __init__(self, value: Any, destroy: Callable[[Any], None], *needs: object) -> None:
         self._as_parameter_ = value
         # At exit, another thread may still be inside a call.
-        weakref.finalize(self, destroy, *owners, value).atexit = False
+        weakref.finalize(self, _finalize, os.getpid(), destroy, value, needs).atexit = False
 
     @property
     def value(self) -> Any:
         return self._as_parameter_
 
 
-def create(constructor: Callable[..., None], destroy: Callable[..., None], *arguments: Any) -> Handle:
+def create(
+    constructor: Callable[..., None], destroy: Callable[[Any], None], *arguments: Any, needs: object = None
+) -> Handle:
     pointer = c_void_p()
     constructor(*arguments, ctypes.byref(pointer))
-    return Handle(pointer, destroy)
-
-
-def create_stream(device: Handle) -> Handle:
-    stream = c_void_p()
-    lib.stream_create(device, ctypes.byref(stream))
-    return Handle(stream, lib.stream_destroy, device)
-
-
-def allocate(device: Handle, memory: int, size: int) -> Handle:
-    buffer = Buffer()
-    lib.buffer_allocate(device, memory, size, ctypes.byref(buffer))
-    return Handle(buffer, lib.buffer_free, device)
+    return Handle(pointer, destroy, needs)
 
 
 def describe_target(preset: str, jax_version: str) -> str:

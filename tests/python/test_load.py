@@ -15,9 +15,13 @@ import numpy as np
 import pytest
 
 import xrt as package
+from tests.cli.models import squares
+from tests.cli.support import identity
+from tests.ffi.calls import PLAIN, call
 from tests.model.models import MODELS, accumulate, classify, layer, rows, sharded
 from tests.support.cases import FIXTURES, Case
 from tests.support.command import BUILD, PROJECT
+from tests.support.encode import Executable
 from tests.support.tensors import assert_close, numbered
 
 
@@ -89,7 +93,7 @@ def test_other_forms_of_an_array(classifier, convert):
 @pytest.mark.parametrize(
     ("arguments", "kind", "message"),
     [
-        ([rows(3)], ValueError, "no batch size 3, only 1, 4; pad"),
+        ([rows(3)], ValueError, "no batch size 3, only 1, 4, and padding could"),
         ([rows(4, 5)], ValueError, r"x: float32\[batch, 4\], but got float32\[4, 5\]"),
         ([rows(1)[0]], ValueError, r"but got float32\[4\]"),
         ([rows(1).astype(np.int32)], TypeError, "convert it to float32"),
@@ -118,6 +122,52 @@ def test_wrong_trees_and_numbers_are_named(accumulator):
         accumulator(x)
     with pytest.raises(KeyError, match="it has start, step"):
         accumulator["stop"]
+
+
+@pytest.mark.parametrize(
+    ("name", "least", "most"),
+    [
+        ("s4", -8, 7),
+        ("u4", 0, 15),
+        ("s2", -2, 1),
+        ("u8", 0, 255),
+        ("s32", -(2**31), 2**31 - 1),
+        ("u32", 0, 2**32 - 1),
+    ],
+)
+def test_numbers_never_wrap(tmp_path, name, least, most):
+    model = package.load(identity(tmp_path, f"{name}[2]"), device="emulator")
+    result = model([least, most])
+    assert result.astype(np.int64).tolist() == [least, most]
+    assert model(np.array([least, most], result.dtype)).tolist() == result.tolist()
+    for wrong in ([least - 1, 0], [0, most + 1]):
+        with pytest.raises(OverflowError, match="do not fit"):
+            model(wrong)
+
+
+def test_a_byte_that_is_no_boolean_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="element 1"):
+        package.load(identity(tmp_path, "pred[2]"), device="emulator")(np.uint8([1, 2]).view(bool))
+
+
+def test_handlers_and_the_legacy_status(tmp_path):
+    program = Executable()
+    program.add(call("target", [], [program.output("u32[1]")], version=2, opaque=b"no luck"))
+    path = program.write(tmp_path / "model.xla")
+    with pytest.raises(package.Error, match="target failed: no luck"):
+        package.load(path, device="emulator", ffi=[f"{PLAIN}:target=fail_with_host_status"])()
+
+
+def test_check(tmp_path):
+    x = rows(2, 3)
+    for y, passes in [(x * x, True), (x, False)]:
+        report = package.check(
+            squares(tmp_path, {"square/input/x": x, "square/output/y": y}), device="emulator"
+        )
+        assert bool(report) == report.passed == passes
+        assert ("y is off by" in str(report)) != passes
+    with pytest.raises(package.Error, match="it has square"):
+        package.check(tmp_path, function="cube", device="emulator")
 
 
 def test_the_runtimes_errors_keep_their_status(tmp_path):
@@ -182,16 +232,10 @@ def test_nvidias_libraries_are_found_in_their_wheels(tmp_path):
     wheel = tmp_path / "nvidia" / "cu13" / "lib"
     wheel.mkdir(parents=True)
     (tmp_path / "libcuda.so.1").symlink_to(BUILD / "lib" / "libxrt_emulator.so")
-    # Like NVIDIA's file, it has the name that is asked for as its own.
-    link = [
-        "cc",
-        "-shared",
-        "-o",
-        wheel / "libcufft.so.12",
-        "-Wl,-soname,libcufft.so.12",
-        "-Wl,--no-as-needed",
-    ]
-    subprocess.run([*link, f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lxrt_emulator_fft"], check=True)
+    for file, emulated in [("libcufft.so.12", "fft"), ("libcublas.so.13", "blas")]:
+        # Like NVIDIA's file, it has the name that is asked for as its own.
+        link = ["cc", "-shared", "-o", wheel / file, f"-Wl,-soname,{file},--no-as-needed,-rpath,{BUILD}/lib"]
+        subprocess.run([*link, f"-L{BUILD}/lib", f"-lxrt_emulator_{emulated}"], check=True)
     model = FIXTURES / "0.10.2" / "fft" / "model.xla"
     script = f"import xrt; xrt.load({str(model)!r}, device='gpu'); print(open('/proc/self/maps').read())"
     environment = {
@@ -200,6 +244,12 @@ def test_nvidias_libraries_are_found_in_their_wheels(tmp_path):
         "PYTHONPATH": f"{tmp_path}:{PROJECT}/python",
     }
     assert str(wheel) in subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+
+    command = (
+        f"import xrt.__main__ as wheel, pathlib; wheel.PREFIX = pathlib.Path({str(BUILD)!r}); wheel.command()"
+    )
+    words = ["run", model, "--inputs", model.with_name("inputs.safetensors"), "--device", "gpu"]
+    subprocess.run([sys.executable, "-c", command, *words], env=environment, check=True)
 
 
 def test_it_needs_no_jax():

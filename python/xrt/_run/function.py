@@ -1,34 +1,44 @@
 """A function of a loaded model."""
 
-from collections.abc import Mapping, Sequence
+import copy
+import ctypes
+import dataclasses
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from xrt import _trees
-from xrt._library import Error, text
-from xrt._run.arrays import plain
-from xrt._run.lanes import Port
-from xrt._run.variant import Placement, Variant
+from xrt._library import MAX_SIZES, Call, Error, Handle, lib, text
+from xrt._run.arrays import describe, plain
+from xrt._run.runner import Runner, checked_timeout
+from xrt._run.values import Values
 from xrt._signature import Tensor
 
 
-def _describe(ports: Sequence[Port], batch_axes: Any) -> tuple[Tensor, ...]:
-    return tuple(
-        Tensor(
-            text(port.part.name),
-            port.dtype,
-            tuple(None if axis == batch_axes[index] else size for axis, size in enumerate(port.shape)),
-        )
-        for index, port in enumerate(ports)
+@dataclasses.dataclass
+class StateHandle:
+    """An `xrt_state`, and the lock by which threads take turns on it."""
+
+    handle: Handle
+    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+
+
+def _find_donors(function: Any) -> dict[int, int]:
+    """For each output that can replace an input, that input."""
+    program = function.variants[0].contents.program
+    inputs = {function.inputs[index].contents.position: index for index in range(function.input_count)}
+    aliases = (
+        lib.program_get_output(program, output.contents.position).contents.alias
+        for output in function.outputs[: function.output_count]
     )
+    return {output: inputs[alias] for output, alias in enumerate(aliases) if alias in inputs}
 
 
-def _flat(tensors: Sequence[Tensor]) -> _trees.Tree:
+def flat_tree(tensors: Sequence[Tensor]) -> _trees.Tree:
     return _trees.container("tuple", [tensor.name for tensor in tensors], [_trees.LEAF] * len(tensors))
 
 
-def _check_tree(tree: _trees.Tree, tensors: Sequence[Tensor], what: str) -> None:
+def check_tree(tree: _trees.Tree, tensors: Sequence[Tensor], what: str) -> None:
     try:
         if len(list(_trees.leaf_names(tree, ""))) == len(tensors):
             _trees.rebuild(tree, iter(tensors))
@@ -52,21 +62,31 @@ class LoadedFunction:
     outputs: tuple[Tensor, ...]
     batch_sizes: tuple[int, ...]
     """Empty if it has no batch axis."""
+    sizes: tuple[dict[str, int], ...]
+    """The named sizes of each variant."""
+    has_state: bool
 
-    def __init__(self, placement: Placement, function: Any, entry: Mapping[str, Any]) -> None:
-        listed = [pointer.contents for pointer in function.variants[: function.variant_count]]
-        self._variants = {
-            each.batch_size: Variant(placement, each.program, each.batch_size) for each in listed
-        }
-        first = self._variants[listed[0].batch_size]
-        self.name = text(function.name)
-        self.inputs = _describe(first.inputs, function.input_batch_axes)
-        self.outputs = _describe(first.outputs, function.output_batch_axes)
-        self.batch_sizes = tuple(size for size in self._variants if size)
-        self._arguments = entry.get("arguments", _flat(self.inputs))
-        self._result = entry.get("result", _trees.LEAF if len(self.outputs) == 1 else _flat(self.outputs))
-        _check_tree(self._arguments if isinstance(self._arguments, dict) else {}, self.inputs, "arguments")
-        _check_tree(self._result, self.outputs, "result")
+    def __init__(
+        self, runner: Runner, function: Any, entry: Mapping[str, Any], timeout: float | None
+    ) -> None:
+        self._runner, self._timeout = runner, timeout
+        self._state: StateHandle | None = None
+        self._encoded_name, self._donors = function.name, _find_donors(function)
+        self._size_names = names = [
+            text(size.contents.name) for size in function.sizes[: function.size_count]
+        ]
+        self.name, self.has_state = text(function.name), function.has_state
+        self.inputs = tuple(describe(tensor, names) for tensor in function.inputs[: function.input_count])
+        self.outputs = tuple(describe(tensor, names) for tensor in function.outputs[: function.output_count])
+        self.sizes = tuple(
+            dict(zip(names, variant.contents.sizes[: len(names)], strict=True))
+            for variant in function.variants[: function.variant_count]
+        )
+        self.batch_sizes = tuple(sorted({sizes["batch"] for sizes in self.sizes if "batch" in sizes}))
+        self._arguments = entry.get("arguments", flat_tree(self.inputs))
+        self._result = entry.get("result", _trees.LEAF if len(self.outputs) == 1 else flat_tree(self.outputs))
+        check_tree(self._arguments if isinstance(self._arguments, dict) else {}, self.inputs, "arguments")
+        check_tree(self._result, self.outputs, "result")
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(str, tensors)) for tensors in (self.inputs, self.outputs))
@@ -85,21 +105,69 @@ class LoadedFunction:
         arguments = zip(self._arguments["children"], values, names, strict=True)
         return [plain(leaf) for argument in arguments for leaf in _trees.flatten(*argument, originals)]
 
-    def _pick_variant(self, leaves: Sequence[Any]) -> Variant:
-        for leaf, tensor in zip(leaves, self.inputs, strict=True):
-            if tensor.batch_axis is None or len(shape := np.shape(leaf)) != len(tensor.shape):
-                continue
-            size = shape[tensor.batch_axis]
-            if size not in self._variants:
-                raise ValueError(
-                    f"{self.name} has no batch size {size}, only {', '.join(map(str, self.batch_sizes))}; "
-                    "pad the batch, or export that size too"
-                )
-            return self._variants[size]
-        return next(iter(self._variants.values()))
+    def _output_shapes(self, call: Any) -> list[tuple[int, ...]]:
+        found = (ctypes.c_int64 * MAX_SIZES)()
+        try:
+            lib.runner_check(self._runner.handle, ctypes.byref(call), found, None)
+        except Error as error:
+            if error.status != "XRT_INVALID_ARGUMENT":
+                raise
+            raise ValueError(str(error)) from None
+        sizes: dict[str | None, int] = dict(zip(self._size_names, found, strict=False))
+        return [
+            tuple(
+                sizes[name] if size is None else size
+                for size, name in zip(each.shape, each.sizes, strict=True)
+            )
+            for each in self.outputs
+        ]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        self._runner.check_process()
+        if self.has_state and not self._state:
+            raise TypeError(f"{self.name} has state; make one with the model's new_state(), and call that")
         originals: dict[str, Any] = {}  # The modules and refs among the arguments.
-        leaves = self._flatten(args, kwargs, originals)
-        results = self._pick_variant(leaves).run(leaves, self.inputs, self.outputs)
+        values = Values(self._runner, self._flatten(args, kwargs, originals), self.inputs)
+        call = Call(
+            ctypes.sizeof(Call), self._encoded_name, values.inputs, len(self.inputs), stream=values.stream
+        )
+        state = self._state if self.has_state else None
+        call.state = state and state.handle.value
+        call.outputs, results = values.make_outputs(self.outputs, self._output_shapes(call), self._donors)
+        call.output_count = len(results)
+        self._runner.run(call, self._timeout, state and state.lock, (values, state))
         return _trees.rebuild(self._result, iter(results), originals)
+
+    def with_timeout(self, seconds: float | None) -> "LoadedFunction":
+        """The same function, whose calls fail with XRT_TIMEOUT after this long. None means no limit."""
+        limited = copy.copy(self)
+        limited._timeout = checked_timeout(seconds)
+        return limited
+
+    def _with_state(self, state: StateHandle) -> "LoadedFunction":
+        bound = copy.copy(self)
+        bound._state = state
+        return bound
+
+
+class Functions(Mapping[str, LoadedFunction]):
+    """Functions by name. If there is only one, call this itself."""
+
+    def __init__(self, functions: Iterable[LoadedFunction]) -> None:
+        self._functions = {function.name: function for function in functions}
+
+    def __getitem__(self, name: str) -> LoadedFunction:
+        if name not in self._functions:
+            raise KeyError(f"the model has no function {name!r}; it has {', '.join(self)}")
+        return self._functions[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._functions)
+
+    def __len__(self) -> int:
+        return len(self._functions)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if len(self) > 1:
+            raise TypeError(f"the model has several functions; call [NAME] with one of {', '.join(self)}")
+        return next(iter(self._functions.values()))(*args, **kwargs)

@@ -2,80 +2,50 @@
 
 import json
 import os
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
-from xrt._library import (
-    Handle,
-    Progress,
-    context_options,
-    create,
-    device_options,
-    executable_options,
-    lib,
-    text,
-)
+from xrt._library import Progress, context_options, create, executable_options, lib, runner_options, text
 from xrt._progress import Status
-from xrt._run.function import LoadedFunction
-from xrt._run.variant import Placement, rank_count
-from xrt._run.wheels import open_from_wheels
+from xrt._run.arrays import describe
+from xrt._run.function import Functions, LoadedFunction
+from xrt._run.opening import choice, functions_of, open_devices, open_model, whole_number
+from xrt._run.runner import Runner, checked_timeout
+from xrt._run.state import State, StateLayout
+from xrt._signature import Tensor
 
-_BACKENDS = ("gpu", "emulator", "auto")
 _MODES = ("auto", "graph", "stream")
+_MAX_INSTANCES = 64
+_PEER_TIMEOUT_SECONDS = 60
 
 
-class Model(Mapping[str, LoadedFunction]):
+class Model(Functions):
     """A model's functions, by name. If there is only one, call the model itself.
 
-    Device memory is freed when the model and its functions are no longer referred to.
+    Device memory is freed when the model, its functions and its states are no longer referred to.
     """
 
     device: str
     """"gpu" or "emulator"."""
+    state: tuple[Tensor, ...]
+    """The arrays that each of its states has."""
 
-    def __init__(self, functions: Sequence[LoadedFunction], device: str) -> None:
-        self._functions = {function.name: function for function in functions}
-        self.device = device
-
-    def __getitem__(self, name: str) -> LoadedFunction:
-        if name not in self._functions:
-            raise KeyError(f"the model has no function {name!r}; it has {', '.join(self)}")
-        return self._functions[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._functions)
-
-    def __len__(self) -> int:
-        return len(self._functions)
+    def __init__(
+        self, runner: Runner, functions: Sequence[LoadedFunction], layout: StateLayout, device: str
+    ) -> None:
+        super().__init__(functions)
+        self._runner, self._layout = runner, layout
+        self.device, self.state = device, tuple(layout.tensors.values())
 
     def __repr__(self) -> str:
-        return "\n  ".join([f"xrt.Model on the {self.device}:", *map(repr, self.values())])
+        state = [f"state: {', '.join(map(str, self.state))}"] if self.state else []
+        return "\n  ".join([f"xrt.Model on the {self.device}:", *map(repr, self.values()), *state])
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if len(self) > 1:
-            raise TypeError(
-                f"the model has several functions; call model[NAME] with one of {', '.join(self)}"
-            )
-        return next(iter(self._functions.values()))(*args, **kwargs)
-
-
-def _choice(option: str, value: str, choices: Sequence[str]) -> int:
-    if value not in choices:
-        raise ValueError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
-    return choices.index(value)
-
-
-def _open_devices(backend: int, gpus: int | Sequence[int], count: int) -> list[Handle]:
-    ordinals = range(gpus, gpus + count) if isinstance(gpus, int) else gpus
-    if len(ordinals) != count:
-        raise ValueError(f"gpus lists {len(ordinals)}, and the model needs {count}")
-    devices = []
-    for ordinal in ordinals:
-        options = device_options(backend=backend, ordinal=ordinal)
-        devices.append(create(lib.device_open, lib.device_destroy, options))
-        backend = lib.device_get_info(devices[0]).contents.backend
-    return devices
+    def new_state(self) -> State:
+        """A state on the device, with the values that were exported. All the model's functions can use it."""
+        if not self.state:
+            raise TypeError("the model has no state; name an argument with `state` when exporting it")
+        return State(self._runner, list(self.values()), self._layout)
 
 
 def load(
@@ -86,6 +56,10 @@ def load(
     mode: Literal["auto", "graph", "stream"] = "auto",
     max_loop_iterations: int = 0,
     tuning_cache: str | os.PathLike[str] | None = None,
+    timeout: float | None = None,
+    instances: int = 1,
+    ffi: str | Sequence[str] = (),
+    callbacks: Mapping[str, Callable[..., Any]] | None = None,
 ) -> Model:
     """Opens a model folder, or a single executable, and uploads its weights.
 
@@ -95,19 +69,22 @@ def load(
         mode: Replay CUDA graphs, or launch thunk by thunk. "auto" picks the faster.
         max_loop_iterations: A call fails if a data-dependent loop goes on for longer. 0 means no limit.
         tuning_cache: Times cuBLASLt's and cuDNN's candidates, and keeps the winners in this file.
+        timeout: A call fails after this many seconds. By default 60 on several GPUs, and no limit on one.
+        instances: How many threads' calls run at once. Each instance has scratch memory of its own.
+        ffi: Handlers for custom calls, each as "LIBRARY:TARGET=SYMBOL".
+        callbacks: The functions behind `jax.pure_callback` and its kin, by name.
     """
-    backend, mode_number = _choice("device", device, _BACKENDS), _choice("mode", mode, _MODES)
-    handle = create(lib.model_load, lib.model_destroy, os.fsencode(path), None)
-    info = lib.model_get_info(handle).contents
-    functions = [lib.model_get_function(handle, index).contents for index in range(info.function_count)]
-    entries = json.loads(text(info.manifest))["functions"] if info.manifest else [{}]
-    variants = [variant.contents for each in functions for variant in each.variants[: each.variant_count]]
-    devices = _open_devices(backend, gpus, max(rank_count(variant.program) for variant in variants))
-    found = _BACKENDS[lib.device_get_info(devices[0]).contents.backend]
-    if found == "gpu":
-        open_from_wheels([variant.program for variant in variants])
-    if (device, found) == ("auto", "emulator"):
-        warnings.warn("no GPU was found; running on the emulator (CUDA on the CPU)", stacklevel=2)
+    mode_number, timeout = choice("mode", mode, _MODES), checked_timeout(timeout)
+    whole_number("instances", instances, 1, _MAX_INSTANCES)
+    whole_number("max_loop_iterations", max_loop_iterations, 0, 2**64 - 1)
+    model = open_model(path, ffi, callbacks)
+    info = lib.model_get_info(model).contents
+    manifest = json.loads(text(info.manifest)) if info.manifest else {"functions": [{}]}
+    tensors = [describe(tensor) for tensor in info.state[: info.state_count]]
+    layout = StateLayout.read(tensors, manifest.get("state", {}).get("tree") if tensors else None)
+    devices = open_devices(model, device, gpus)
+    if timeout is None and len(devices.handles) > 1:
+        timeout = _PEER_TIMEOUT_SECONDS
 
     with Status() as status:
 
@@ -118,10 +95,17 @@ def load(
 
         status.text = "loading"
         cache = tuning_cache and os.fsencode(tuning_cache)
-        options = executable_options(mode=mode_number, tuning_cache=cache, progress=Progress(show))
-        placement = Placement(
-            handle, devices, options, context_options(max_loop_iterations=max_loop_iterations)
+        options = runner_options(
+            **devices.options,
+            instance_count=instances,
+            executable_options=executable_options(
+                mode=mode_number, tuning_cache=cache, progress=Progress(show)
+            ),
+            context_options=context_options(max_loop_iterations=max_loop_iterations),
         )
-        return Model(
-            [LoadedFunction(placement, *pair) for pair in zip(functions, entries, strict=True)], found
+        handle = create(
+            lib.runner_create, lib.runner_destroy, model, options, needs=(model, devices, options)
         )
+    runner = Runner(handle, devices.handles, lib.runner_get_info(handle).contents.instance_count)
+    pairs = zip(functions_of(model), manifest["functions"], strict=True)
+    return Model(runner, [LoadedFunction(runner, *pair, timeout) for pair in pairs], layout, devices.backend)
