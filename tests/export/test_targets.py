@@ -110,3 +110,15 @@ def test_a_target_file_as_windows_saves_it(tmp_path, xrt, encoding):
     (tmp_path / "gpu.txtpb").write_bytes(text.encode(encoding))
     path = package.export(jnp.sin, X, path=tmp_path / "model", target=tmp_path / "gpu.txtpb")
     assert "sm_89" in xrt.output("inspect", path)
+
+
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(32, 64, 32), (16, 16, 16), (8, 128, 128)])
+def test_the_manuals_recipe_gives_right_int8_products(tmp_path, monkeypatch, xrt, rows, depth, columns):
+    recipe = re.findall(r"```python\n(.*?)```", (PROJECT / "docs" / "compiling.md").read_text(), re.DOTALL)[
+        -1
+    ]
+    a, b = small_integers(rows, depth), small_integers(depth, columns)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "gpu.txtpb").write_text(xrt.output("target", "--preset", "h100"))
+    exec(recipe, {"f": lambda a, b: jnp.dot(a, b, preferred_element_type=jnp.int32), "examples": [a, b]})
+    assert_same(package.load("model.xla", device="emulator")(a, b), a.astype(np.int32) @ b)

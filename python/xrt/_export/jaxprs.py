@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax._src.sharding_impls import UNSPECIFIED, SingleDeviceSharding
 from jax.extend import core, source_info_util
-from jax.sharding import Mesh, NamedSharding
+from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 
 _JITS = ("jit", "pjit")
 CALLS = (*_JITS, "closed_call", "eval_jaxpr", "checkpoint", "remat2", "custom_jvp_call", "custom_vjp_call")
@@ -225,12 +225,19 @@ def _without_device(equation: Any) -> Any:
             return place
         return jax.memory.Space.Host if host_memory_kind(place) else jax.memory.Space.Device
 
+    def unplaced(sharding: Any) -> Any:
+        if not isinstance(sharding, SingleDeviceSharding):
+            return sharding
+        if kind := host_memory_kind(sharding):
+            return NamedSharding(AbstractMesh((1,), ("device",)), PartitionSpec(), memory_kind=kind)
+        return UNSPECIFIED
+
     parameters = equation.params
     if equation.primitive.name == "device_put":
         changed = {key: tuple(map(space, parameters[key])) for key in ("devices", "srcs")}
     elif equation.primitive.name in _JITS:
         changed = {
-            key: tuple(UNSPECIFIED if isinstance(each, SingleDeviceSharding) else each for each in value)
+            key: tuple(map(unplaced, value))
             for key, value in parameters.items()
             if key in ("in_shardings", "out_shardings")
         }
@@ -291,3 +298,16 @@ def jit_settings(jaxpr: Any) -> dict[int, tuple[bool, Any]]:
         for atom, is_donated, sharding in settings
         if id(atom) in positions
     }
+
+
+def results_on_host(jaxpr: Any) -> dict[int, Any]:
+    """The shardings of those results that a `jax.jit` puts in host memory."""
+    inner = opened(jaxpr)
+    shardings = {
+        id(variable): sharding
+        for call in inner.eqns
+        if call.primitive.name in _JITS
+        for variable, sharding in zip(call.outvars, call.params["out_shardings"], strict=True)
+        if host_memory_kind(sharding)
+    }
+    return {index: shardings[id(atom)] for index, atom in enumerate(inner.outvars) if id(atom) in shardings}

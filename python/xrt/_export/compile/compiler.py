@@ -13,7 +13,7 @@ from xrt._export.compile.environment import on_target
 from xrt._export.compile.layouts import Layouts
 from xrt._export.compile.lowering import lower
 from xrt._export.compile.trace import Job
-from xrt._export.compile.tuning import Tuning, open_tuning
+from xrt._export.compile.tuning import tuned
 from xrt._export.target import Target, compile_executable
 
 
@@ -48,7 +48,7 @@ def _lower(job: Job, recorder: callbacks.Recorder) -> Any:
 
 
 class _Compiler:
-    def __init__(self, target: Target, tuning: Tuning) -> None:
+    def __init__(self, target: Target, tuning: str | os.PathLike[str] | None) -> None:
         self._target, self._tuning = target, tuning
         self._names = callbacks.Names()
         self.layouts = Layouts()
@@ -62,8 +62,8 @@ class _Compiler:
             module = lowered.compiler_ir()
             read = self.layouts.annotate(module, job)
             options = self._target.options(count) | libraries.compiler_options(lowered, is_local)
-            with self._tuning.applied(job.label, is_local) as tuned:
-                executable = compile_executable(lowered, options | tuned | dict(job.options))
+            with tuned(self._tuning, is_local) as tuning:
+                executable = compile_executable(lowered, options | tuning | dict(job.options))
         self.layouts.adopt(executable, job, read)
         compiled = Compiled(bytes(executable.serialize()), {}, job.name, job.trace.jaxpr, executable)
         if recorder.entries:
@@ -83,15 +83,14 @@ def compile_model(
     # The variant with the least input chooses the layouts: it is the one whose time goes on reading weights.
     order = sorted(range(len(jobs)), key=lambda index: _input_elements(jobs[index]))
     compiled: dict[int, Compiled] = {}
-    with open_tuning(tuning, target) as cache:
-        compiler = _Compiler(target, cache)
-        for index in order:
-            on_start(jobs[index])
-            compiled[index] = compiler.compile(jobs[index])
-        # A variant has not chosen for arrays that it does not read, and a later one may have.
-        for index in order:
-            job, executable = jobs[index], compiled[index].xla_executable
-            compiler.layouts.adopt(executable, job, set(range(len(job.stored))))
-            if not compiler.layouts.are_followed(executable, job):
-                compiled[index] = compiler.compile(job)
+    compiler = _Compiler(target, tuning)
+    for index in order:
+        on_start(jobs[index])
+        compiled[index] = compiler.compile(jobs[index])
+    # A variant has not chosen for arrays that it does not read, and a later one may have.
+    for index in order:
+        job, executable = jobs[index], compiled[index].xla_executable
+        compiler.layouts.adopt(executable, job, set(range(len(job.stored))))
+        if not compiler.layouts.are_followed(executable, job):
+            compiled[index] = compiler.compile(job)
     return [compiled[index] for index in range(len(jobs))]

@@ -13,7 +13,7 @@ from jax._src import core
 from jax._src.interpreters import mlir
 from jax.sharding import AbstractMesh, NamedSharding
 
-from xrt._export import libraries
+from xrt._export import jaxprs, libraries
 from xrt._export.target import Target
 
 # It is part of the key of JAX's caches, so traces for this machine and for a target are never mixed up.
@@ -75,6 +75,10 @@ def _without_mesh(original: Any, trace: Any, primitive: Any, args: Any, params: 
     def local(value: Any) -> Any:
         return None if isinstance(value, NamedSharding) and isinstance(value.mesh, AbstractMesh) else value
 
+    if primitive.name == "jit":
+        # It was traced under the mesh, so its operations are run one by one.
+        with core.set_current_trace(trace):
+            return jaxprs.Interpreter({}).call(params["jaxpr"], *args)
     with jax.sharding.use_abstract_mesh(AbstractMesh((), ())):
         return original(trace, primitive, args, {key: local(value) for key, value in params.items()})
 

@@ -22,11 +22,12 @@ def _out_shardings(job: Job) -> list[Any]:
         is_leaf=lambda node: node is None,
     )
     flat = [*jax.tree.leaves(given, is_leaf=lambda node: node is None), *[None] * len(trace.mutated)]
-    parameters = trace.parameters
+    parameters, on_host = trace.parameters, jaxprs.results_on_host(trace.jaxpr)
     # With nothing placed, JAX would compile for its default device.
     is_replicated = trace.mesh.size == 1 or not trace.arguments
 
     def choose(index: int, sharding: Any) -> Any:
+        sharding = on_host.get(index) if sharding is None else sharding
         if index in job.state:
             return placement(trace.mesh, parameters[job.state[index]].sharding)
         return placement(trace.mesh, sharding) if sharding is not None or is_replicated else None
