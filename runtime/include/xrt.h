@@ -20,6 +20,7 @@
 #include "xrt/base.h"
 #include "xrt/describe.h"
 #include "xrt/device.h"
+#include "xrt/diagnose.h"
 #include "xrt/execute.h"
 #include "xrt/model.h"
 #include "xrt/program.h"

@@ -1,6 +1,8 @@
 #include "runtime/model/variant.h"
 
+#include "runtime/base/options.h"
 #include "runtime/model/program.h"
+#include "runtime/registry/registry.h"
 
 static xrt_status check_counts(const json_t *parameters, const xrt_variant_entry *variant, xrt_error *error) {
   const xrt_program_info *info = &variant->info.program->info;
@@ -33,11 +35,25 @@ static xrt_status bind(xrt_program *program, const json_t *parameters, const xrt
   return xrt_bind_weights(program, arrays, signature->names, error);
 }
 
+/* The entry may add to the application's handlers, as with the format of a print. */
+static xrt_status read_program(const json_t *entry, const char *path, const xrt_program_options *given,
+                               xrt_program **out_program, xrt_error *error) {
+  xrt_program_options options;
+  xrt_registry *derived;
+  XRT_TRY(xrt_options_read(given, &options, sizeof options, error));
+  XRT_TRY(xrt_registry_derive(options.registry, entry, &derived, error));
+  options.struct_size = sizeof options;
+  if (derived) options.registry = derived;
+  xrt_status status = xrt_program_read(path, &options, out_program, error);
+  xrt_registry_destroy(derived);
+  return status;
+}
+
 xrt_status xrt_variant_load(xrt_variant_entry *variant, const json_t *entry, const char *path,
                             const xrt_signature *signature, xrt_weight_store *store,
                             const xrt_program_options *options, xrt_error *error) {
   const json_t *parameters = json_object_get(entry, "parameters");
-  XRT_TRY(xrt_program_read(path, options, &variant->info.program, error));
+  XRT_TRY(read_program(entry, path, options, &variant->info.program, error));
   XRT_TRY(check_counts(parameters, variant, error));
   XRT_TRY(bind(variant->info.program, parameters, signature, store, error));
   XRT_TRY(xrt_signature_check(signature, variant, error));
