@@ -112,7 +112,7 @@ static xrt_status execute_with_copies(xrt_instance *instance, size_t rank, xrt_e
   if (state_ready) XRT_TRY(XRT_CUDA(cuda, error, cuStreamWaitEvent, stream, state_ready, 0));
   xrt_status status = execute(instance, rank, error);
   /* Buffers that are refused are refused before anything is launched. */
-  if (rank == 0) call->has_started = status != XRT_INVALID_ARGUMENT;
+  if (!instance->threads) call->has_started = status != XRT_INVALID_ARGUMENT;
   if (status == XRT_OK && call->has_staged_outputs) status = xrt_fetch_outputs(instance, rank, error);
   if (!state_ready) return status;
   /* The state's next call must follow even the part of a request that failed. */
@@ -141,8 +141,10 @@ static xrt_status enqueue_together(void *object, size_t rank, xrt_error *error) 
     status = xrt_context_bind(context_of(instance, rank), buffers, function->program_input_count,
                               buffers + function->program_input_count, function->program_output_count, error);
   }
-  if (xrt_threads_agree(instance->threads, status == XRT_OK) && takes_part)
+  if (xrt_threads_agree(instance->threads, status == XRT_OK) && takes_part) {
+    if (rank == 0) instance->call.has_started = true;
     status = enqueue(instance, rank, error);
+  }
   return xrt_blame_rank(instance->runner, call->variant, rank, status, error);
 }
 
@@ -178,7 +180,7 @@ static xrt_status enqueue_all(xrt_instance *instance, xrt_error *error) {
 /* The limits point into the request, which is about to be given back. */
 static void forget_limits(const xrt_instance *instance) {
   for (size_t i = 0; i < instance->call.layout->rank_count; i++) {
-    xrt_context_set_limits(context_of(instance, i), (xrt_request_limits){.deadline = {INT64_MAX}});
+    xrt_context_set_limits(context_of(instance, i), XRT_NO_LIMITS);
   }
 }
 
@@ -202,15 +204,15 @@ xrt_status xrt_execution_finish(xrt_instance *instance, xrt_error *error) {
   } else {
     abandon(instance);
   }
-  if (call->limits.is_cancelled || call->limits.deadline.nanoseconds != INT64_MAX) forget_limits(instance);
+  if (xrt_limits_are_set(call->limits)) forget_limits(instance);
   if (status == XRT_OK && call->has_staged_outputs) status = xrt_deliver_outputs(instance, error);
-  if (status != XRT_OK) drain(instance);
   /* Its communicators may have been aborted. A check that failed leaves them, and its records, as they are.
    */
   if (status != XRT_OK && call->has_started && call->layout->has_collectives &&
       !(status == XRT_ABORTED && instance->runner->context_options.observe)) {
     xrt_instance_unload(instance, call->variant);
   }
+  if (status != XRT_OK) drain(instance);
   return call->state ? xrt_state_finish(call->state, call->turn, function, call->has_started, status, error)
                      : status;
 }

@@ -13,5 +13,11 @@ xrt_status xrt_execution_stage(xrt_instance *instance, const xrt_batch *batch, x
  */
 xrt_status xrt_execution_finish(xrt_instance *instance, xrt_error *error);
 
+#define XRT_NO_LIMITS ((xrt_request_limits){.deadline = {.nanoseconds = INT64_MAX}})
+
+static inline bool xrt_limits_are_set(xrt_request_limits limits) {
+  return limits.is_cancelled || limits.deadline.nanoseconds != INT64_MAX;
+}
+
 /* Fails once the request is cancelled or its deadline has passed. */
 xrt_status xrt_limits_check_before_start(xrt_request_limits limits, xrt_error *error);

@@ -4,6 +4,7 @@
 
 #include "runtime/base/options.h"
 #include "runtime/base/thread.h"
+#include "runtime/runner/direct.h"
 #include "runtime/runner/execution.h"
 #include "runtime/runner/state.h"
 
@@ -100,8 +101,25 @@ static xrt_status acquire(xrt_runner *runner, xrt_replica *replica, xrt_request_
   return status;
 }
 
-static xrt_deadline deadline_of(const xrt_call *call) {
-  return call->timeout_ms > 0 ? xrt_deadline_after(call->timeout_ms) : (xrt_deadline){INT64_MAX};
+static xrt_request_limits limits_of(const xrt_call *call) {
+  xrt_request_limits limits = XRT_NO_LIMITS;
+  if (call->timeout_ms > 0) limits.deadline = xrt_deadline_after(call->timeout_ms);
+  limits.is_cancelled = (const atomic_bool *)call->is_cancelled;
+  return limits;
+}
+
+/* False if the call must take the long way. */
+static bool try_direct(xrt_runner *runner, const xrt_call *call, xrt_status *out_status, xrt_error *error) {
+  const xrt_function_entry *function = xrt_direct_function(runner, call);
+  if (!function || xrt_is_forked()) return false;
+  pthread_mutex_lock(&runner->lock);
+  xrt_instance *instance = take_idle(runner, runner->replicas);
+  pthread_mutex_unlock(&runner->lock);
+  if (!instance) return false;
+  xrt_context *context = xrt_direct_match(instance, function, call);
+  if (context) *out_status = xrt_direct_run(instance, context, call, limits_of(call), error);
+  release(instance);
+  return context != NULL;
 }
 
 static xrt_status run(xrt_runner *runner, const xrt_call *calls, size_t count, xrt_error *error) {
@@ -111,7 +129,7 @@ static xrt_status run(xrt_runner *runner, const xrt_call *calls, size_t count, x
   XRT_TRY(xrt_check_not_forked(error));
   XRT_TRY(xrt_batch_check(runner, calls, count, &batch, error));
   XRT_TRY(choose_replica(runner, &batch, &replica, error));
-  xrt_request_limits limits = {deadline_of(calls), (const atomic_bool *)batch.first.is_cancelled};
+  xrt_request_limits limits = limits_of(calls);
   XRT_TRY(acquire(runner, replica, limits, &instance, error));
   xrt_status status = xrt_execution_stage(instance, &batch, limits, true, error);
   if (status == XRT_OK) status = xrt_execution_finish(instance, error);
@@ -123,7 +141,8 @@ xrt_status xrt_runner_run(xrt_runner *runner, const xrt_call *call, xrt_error *e
   XRT_ENSURE_ERROR(error);
   XRT_REQUIRE(runner, error);
   XRT_REQUIRE(call, error);
-  return run(runner, call, 1, error);
+  xrt_status status;
+  return try_direct(runner, call, &status, error) ? status : run(runner, call, 1, error);
 }
 
 xrt_status xrt_runner_run_batch(xrt_runner *runner, const xrt_call *calls, size_t call_count,
@@ -131,7 +150,7 @@ xrt_status xrt_runner_run_batch(xrt_runner *runner, const xrt_call *calls, size_
   XRT_ENSURE_ERROR(error);
   XRT_REQUIRE(runner, error);
   XRT_REQUIRE(calls, error);
-  return run(runner, calls, call_count, error);
+  return call_count == 1 ? xrt_runner_run(runner, calls, error) : run(runner, calls, call_count, error);
 }
 
 /* With the lock held. */
@@ -208,7 +227,7 @@ xrt_status xrt_runner_submit(xrt_runner *runner, const xrt_call *calls, size_t c
   XRT_TRY(xrt_batch_check(runner, calls, call_count, &batch, error));
   if (!calls->on_completion) XRT_REQUIRE(out_request, error);
   XRT_TRY(choose_replica(runner, &batch, &replica, error));
-  xrt_request_limits limits = {deadline_of(calls), (const atomic_bool *)batch.first.is_cancelled};
+  xrt_request_limits limits = limits_of(calls);
   XRT_TRY(acquire(runner, replica, limits, &instance, error));
   xrt_request *request = NULL;
   xrt_status status = prepare(instance, &request, error);

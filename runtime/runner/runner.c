@@ -5,6 +5,7 @@
 
 #include "runtime/base/options.h"
 #include "runtime/device/device.h"
+#include "runtime/runner/direct.h"
 #include "runtime/runner/request.h"
 #include "runtime/runner/staging.h"
 #include "runtime/runner/state.h"
@@ -146,6 +147,7 @@ static xrt_status plan_staging(xrt_runner *runner, xrt_error *error) {
     layout->rank_count = XRT_MIN(rank_count - runner->first_rank, runner->info.rank_count);
     layout->has_collectives = placement_of(variant)->needs_connection;
     if (layout->has_collectives) instances = 1;
+    XRT_TRY(xrt_direct_lay_out(variant, &runner->arena, layout, error));
     runner->slot_count =
         XRT_MAX(runner->slot_count, function->program_input_count + function->program_output_count);
   }

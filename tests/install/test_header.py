@@ -18,4 +18,4 @@ def test_the_header_compiles_with_no_cuda_header(language, standard):
 def test_the_first_code_of_the_readme_is_the_minimal_example():
     shown = (PROJECT / "README.md").read_text().split("```")[1].removeprefix("c\n")
     assert (PROJECT / "examples/minimal/minimal.c").read_text().endswith(shown)
-    assert "xrt_execute" in shown
+    assert "xrt_runner_run" in shown

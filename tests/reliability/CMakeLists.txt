@@ -14,3 +14,5 @@ set_target_properties(fail_in_turn measure_load PROPERTIES RUNTIME_OUTPUT_DIRECT
 xrt_add_test(soak SOURCES soak.c LIBRARIES watched_life)
 xrt_add_test(threads SOURCES test_threads.c LIBRARIES request_support)
 add_dependencies(threads emulator)
+xrt_add_test(runner_reliability SOURCES test_runner.c LIBRARIES watched_life)
+target_compile_definitions(runner_reliability PRIVATE XRT_EMULATOR_FOLDER="${PROJECT_BINARY_DIR}/lib")
