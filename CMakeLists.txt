@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
+include(cmake/Prerequisites.cmake)
 project(xrt VERSION 0.1.0 DESCRIPTION "A small C runtime for XLA's GPU executables" LANGUAGES C)
 
 option(XRT_BUILD_EMULATOR "Build the CUDA emulator" ON)

@@ -5,6 +5,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 SANITIZE ?= address,undefined
 JAX ?= 0.10.2
+ARCH ?= $(shell uname -m)
 DURATION ?= 60
 ARGS ?=
 TARGET ?= h100
@@ -22,6 +23,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: build setup demo test sanitize coverage lint gpu-bundle gpu-rehearsal corpus schema-changes \
         presets differential abi abi-record build-for-abi fuzz clean help setup-test setup-lint setup-fuzz setup-jax \
         bench bench-server xla-reference setup-bench reliability
+.PHONY: wheel test-threads test-triton bench-runner bench-language bench-triton setup-triton setup-package setup-install
 
 build: ## Build into build/, installing nothing
 	cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
@@ -30,7 +32,7 @@ build: ## Build into build/, installing nothing
 setup: ## Install what the build needs
 	@scripts/setup.sh build
 
-setup-test setup-lint setup-fuzz setup-bench setup-pretrained: setup-%:
+setup-test setup-lint setup-fuzz setup-bench setup-pretrained setup-triton setup-package setup-install: setup-%:
 	@scripts/setup.sh $*
 
 setup-jax:
@@ -49,6 +51,11 @@ sanitize: ## The same tests under ASan and UBSan, or with SANITIZE=thread under 
 	$(MAKE) test BUILD=build-$(subst $(comma),-,$(SANITIZE)) \
 	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DXRT_SANITIZE=$(SANITIZE) -DCMAKE_C_FLAGS_RELEASE=-O1"
 
+test-threads: setup-test ## The C tests that use threads, under TSan
+	cmake -S . -B build-thread $(CMAKE_FLAGS) -DXRT_SANITIZE=thread -DCMAKE_C_FLAGS_RELEASE=-O1 -DXRT_ARCHITECTURES=90
+	cmake --build build-thread --parallel $(JOBS) --target emulator threaded_tests
+	ctest --test-dir build-thread --parallel $(JOBS) --output-on-failure --no-tests=error --label-regex threads
+
 # The suites leave what they encode in $(BUILD)/encoded, and so seed the kinds of thunk that no fixture has.
 $(BUILD)/encoded:
 	$(MAKE) test
@@ -56,6 +63,7 @@ $(BUILD)/encoded:
 reliability: setup-test build $(BUILD)/encoded ## The long failure sweep, soak and scaling runs
 	XRT_BUILD_DIR=$(BUILD) $(VENV)/python -m tests.reliability.sweep $(ARGS)
 	$(BUILD)/tests/bin/soak 1000000 1000
+	$(BUILD)/tests/bin/runner_reliability 200000
 	XRT_BUILD_DIR=$(BUILD) $(VENV)/python -m tests.reliability.scale
 
 fuzz: setup-fuzz build $(BUILD)/encoded ## Fuzz each parser for DURATION seconds (ARGS name targets)
@@ -113,21 +121,38 @@ bench: setup-bench ## Measure host costs beside XLA's, and rewrite docs/performa
 bench-server: setup-bench setup-jax build ## Measure xrt-serve under wrk, beside a Python server around JAX
 	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.server.benchmark $(ARGS)
 
+bench-runner: setup-bench build ## Measure the runner beside xrt_execute, and loading weights beside a plain read
+	XRT_BUILD_DIR=$(BUILD) .deps/bench/bin/python -m tests.runner.benchmark $(ARGS)
+
+bench-language: setup-jax build ## Measure the host's cost for a token, beside a Python loop around JAX
+	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.language.benchmark $(ARGS)
+
+bench-triton: setup-triton setup-jax build ## Measure the Triton backend, beside JAX in Triton's Python backend
+	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.triton.benchmark $(ARGS)
+
+test-triton: setup-triton build ## Test the backend in NVIDIA's tritonserver
+	XRT_BUILD_DIR=$(BUILD) $(VENV)/pytest -q tests/triton $(ARGS)
+
 xla-reference: setup-jax build ## Check the emulator by running XLA's own runtime on it (ARGS name cases)
 	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.driver.xla_reference $(or $(ARGS),tests/fixtures/$(JAX))
 
 test-export: setup-jax build ## Test xrt.export, and JAX's arrays in xrt.load, with JAX=VERSION
-	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m pytest -q tests/export $(ARGS)
+	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m pytest -q --numprocesses $(JOBS) tests/export $(ARGS)
 
-models: $(foreach name,gpt2 resnet minilm,$(BUILD)/models/$(name)/model.json) ## Download GPT-2, ResNet-18 and MiniLM, and export them for TARGET
+models: $(foreach name,gpt2 llama resnet minilm,$(BUILD)/models/$(name)/model.json) ## Download the examples' models, and export them for TARGET
+
+$(BUILD)/models/llama/model.json: EXPORT_FLAGS := --slots 4 --context 1024
 
 $(BUILD)/models/%/model.json: examples/%/export.py | setup-jax build
-	PYTHONPATH=python XRT_LIBRARY=$(BUILD)/lib/libxrt.so $(JAX_PYTHON) $< $(@D) --target $(TARGET)
+	PYTHONPATH=python XRT_LIBRARY=$(BUILD)/lib/libxrt.so $(JAX_PYTHON) $< $(@D) --target $(TARGET) $(EXPORT_FLAGS)
 
 test-pretrained: setup-pretrained models ## Compare those models with transformers and timm
 	XRT_BUILD_DIR=$(BUILD) .deps/pretrained/bin/python -m pytest -q -raP tests/pretrained $(ARGS)
 
-test-install: build ## Install in each supported way outside the checkout, and run a model (ARGS name ways)
+wheel: setup-package ## Write wheels and an archive that need no compiler into dist/, for ARCH
+	packaging/build.sh $(ARCH)
+
+test-install: setup-install build ## Install in each supported way outside the checkout, and run a model (ARGS name ways)
 	scripts/check_install.sh $(BUILD) $(ARGS)
 
 clean: ## Remove what was built; .deps/ stays

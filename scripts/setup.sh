@@ -2,7 +2,7 @@
 # Installs what is missing, and nothing when nothing is. System packages come from apt; everything
 # else goes into .deps/.
 #
-# usage: scripts/setup.sh build | test | lint | fuzz | bench | pretrained | jax VERSION
+# usage: scripts/setup.sh build | test | lint | fuzz | bench | pretrained | triton | package | install | jax VERSION
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -37,12 +37,12 @@ install_system_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# install_environment FOLDER REQUIREMENTS: a virtual environment, made again when its requirements change.
+# install_environment FOLDER REQUIREMENTS [PYTHON]: a virtual environment, made again when its requirements change.
 install_environment() {
   local folder=$1 requirements=$2
   [[ -x $folder/bin/python && $(cat "$folder/installed.txt" 2>/dev/null) == "$requirements" ]] && return
   echo "setup: making $folder"
-  "$PYTHON" -m venv --clear "$folder"
+  "${3:-$PYTHON}" -m venv --clear "$folder"
   "$folder/bin/python" -m pip install -q -r <(echo "$requirements")
   echo "$requirements" >"$folder/installed.txt"
 }
@@ -120,7 +120,7 @@ set_up_bench() {
   set_up_build
   install_system_packages bench
   install_environment "$DEPS/bench" "$(entries third_party/pip/bench.txt
-    grep -E '^(ml-dtypes|numpy|safetensors)=' third_party/pip/test.txt)"
+    grep -E '^(ml-dtypes|numpy|protobuf|safetensors|xxhash)=' third_party/pip/test.txt)"
 }
 
 set_up_pretrained() {
@@ -130,20 +130,59 @@ set_up_pretrained() {
     grep -E '^(ml-dtypes|openai|pytest|safetensors|tritonclient.*|xxhash)==' third_party/pip/test.txt)"
 }
 
+set_up_triton() {
+  set_up_test
+  install_system_packages triton
+  local wheels
+  wheels=$(entries third_party/pip/triton.txt)
+  [[ $(cat "$DEPS/triton/installed.txt" 2>/dev/null) == "$wheels" ]] && return
+  echo "setup: unpacking tritonserver into $DEPS/triton"
+  rm -rf "$DEPS/triton"
+  "$DEPS/venv/bin/python" -m pip install -q --no-deps --no-compile --target "$DEPS/triton" -r third_party/pip/triton.txt
+  echo "$wheels" >"$DEPS/triton/installed.txt"
+}
+
+set_up_package() {
+  set_up_build
+  install_system_packages package
+  install_environment "$DEPS/package" "$(entries third_party/pip/package.txt)"
+}
+
+set_up_install() {
+  set_up_test
+  set_up_package
+  install_system_packages install
+}
+
+# Prints a Python for a release of JAX. From 0.11 that is 3.12 or later, which Debian 12 does not package.
+find_python_for_jax() {
+  local python
+  if [[ $(printf '%s\n' 0.11 "$1" | sort -V | head -1) != 0.11 ]]; then
+    echo "$PYTHON"
+    return
+  fi
+  for python in "$PYTHON" python3.{12,13,14} "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.1[2-4].*/bin/python; do
+    if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null; then
+      echo "$python"
+      return
+    fi
+  done
+  fail "JAX $1 needs Python 3.12 or later; name one, as in: PYTHON=/path/to/python3.12 make ..."
+}
+
 # JAX compiles with the toolkit's ptxas, so it needs none of the NVIDIA wheels that jax[cuda13] brings.
 set_up_jax() {
   set_up_build
-  if [[ ! -e $DEPS/jax-$1/installed.txt && $(printf '%s\n' 0.11 "$1" | sort -V | head -1) == 0.11 ]]; then
-    "$PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 12))' ||
-      fail "JAX $1 needs Python 3.12 or later; name one, as in: PYTHON=python3.12 make ..."
-  fi
+  local python=$DEPS/jax-$1/bin/python
+  python=$(realpath -e "$python" 2>/dev/null || find_python_for_jax "$1")
   install_environment "$DEPS/jax-$1" "$(printf "%s==$1\n" jax jaxlib jax-cuda13-plugin jax-cuda13-pjrt
     entries third_party/pip/hub.txt
     [[ $1 != "$NEWEST_JAX" ]] || entries third_party/pip/libraries.txt
-    grep -E '^(protobuf|pytest|pytest-xdist|safetensors|tokenizers|xxhash)=' third_party/pip/test.txt)"
+    grep -E '^(protobuf|pytest|pytest-xdist|safetensors|tokenizers|xxhash)=' third_party/pip/test.txt)" "$python"
 }
 
 case "${1:-} $#" in
-"build 1" | "test 1" | "lint 1" | "fuzz 1" | "bench 1" | "pretrained 1" | "jax 2") "set_up_$1" "${@:2}" ;;
-*) fail "usage: $0 build | test | lint | fuzz | bench | pretrained | jax VERSION" ;;
+"build 1" | "test 1" | "lint 1" | "fuzz 1" | "bench 1" | "pretrained 1" | "triton 1" | "package 1" | "install 1" |\
+  "jax 2") "set_up_$1" "${@:2}" ;;
+*) fail "usage: $0 build | test | lint | fuzz | bench | pretrained | triton | package | install | jax VERSION" ;;
 esac
