@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 PREFIX = Path(__file__).parent / "_native"
-FOREVER = -1
 MAX_SIZES = 8
 
 
@@ -69,7 +68,7 @@ Call = _struct(
     stream=c_void_p,
     on_completion=c_void_p,
     user=c_void_p,
-    is_cancelled=c_void_p,
+    is_cancelled=POINTER(c_bool),
     sizes=c_void_p,
     on_enqueue=c_void_p,
 )
@@ -109,12 +108,12 @@ _ModelTensor = _struct(
     sizes=POINTER(c_int32),
     position=c_size_t,
 )
-_Variant = _struct("xrt_model_variant", batch_size=c_size_t, program=c_void_p, sizes=POINTER(c_int64))
+Variant = _struct("xrt_model_variant", batch_size=c_size_t, program=c_void_p, sizes=POINTER(c_int64))
 _Function = _struct(
     "xrt_model_function",
     name=c_char_p,
     variant_count=c_size_t,
-    variants=POINTER(POINTER(_Variant)),
+    variants=POINTER(POINTER(Variant)),
     input_batch_axes=POINTER(c_int32),
     output_batch_axes=POINTER(c_int32),
     size_count=c_size_t,
@@ -133,8 +132,15 @@ _ModelInfo = _struct(
     state_count=c_size_t,
     state=POINTER(POINTER(_ModelTensor)),
 )
-_RunnerInfo = _struct(
-    "xrt_runner_info", model=c_void_p, replica_count=c_size_t, rank_count=c_size_t, instance_count=c_size_t
+_Thunk = _struct(
+    "xrt_thunk_info",
+    kind=c_char_p,
+    annotation=c_char_p,
+    detail=c_char_p,
+    id=c_int64,
+    parent=c_int64,
+    branch=c_size_t,
+    host_reason=c_char_p,
 )
 _Description = _struct("xrt_description", text=c_char_p)
 
@@ -206,6 +212,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "model_get_function": (POINTER(_Function), _P, c_size_t),
     "program_get_info": (POINTER(_ProgramInfo), _P),
     "program_get_output": (POINTER(_Tensor), _P, c_size_t),
+    "program_get_thunk": (POINTER(_Thunk), _P, c_size_t),
     "device_open": (_STATUS, _P, _P),
     "device_destroy": (None, _P),
     "device_get_info": (POINTER(_DeviceInfo), _P),
@@ -213,13 +220,8 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "stream_destroy": (None, _P, _P),
     "runner_create": (_STATUS, _P, _P, _P),
     "runner_destroy": (None, _P),
-    "runner_get_info": (POINTER(_RunnerInfo), _P),
     "runner_check": (_STATUS, _P, _P, _P, _P),
-    "runner_submit": (_STATUS, _P, _P, c_size_t, _P),
-    "request_poll": (c_bool, _P),
-    "request_wait": (_STATUS, _P, c_int64),
-    "request_cancel": (None, _P),
-    "request_release": (None, _P),
+    "runner_run": (_STATUS, _P, _P),
     "state_create": (_STATUS, _P, _P),
     "state_destroy": (None, _P),
     "state_reset": (_STATUS, _P),

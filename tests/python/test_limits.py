@@ -1,15 +1,20 @@
 """Timeouts, Ctrl-C and forks."""
 
+import contextlib
+import gc
 import multiprocessing
+import random
 import signal
 import subprocess
 import sys
 import threading
+import weakref
 
 import pytest
 
 import xrt as package
 from tests.cli.models import FAULTY, custom_call, doubler
+from tests.cli.support import identity
 from tests.support.command import PROJECT
 
 
@@ -49,6 +54,33 @@ def test_ctrl_c_ends_a_loop_and_the_model_goes_on(path, mode, interrupt_soon):
     assert model(3) == 1536
 
 
+@pytest.mark.parametrize("has_loop", [False, True])
+def test_ctrl_c_at_any_moment_leaves_the_model_working(tmp_path, path, has_loop):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    model = package.load(path if has_loop else identity(tmp_path, "s32[]"), device="emulator", timeout=60)
+    previous, delays = signal.signal(signal.SIGALRM, interrupt), random.Random(1)
+    try:
+        for _ in range(100):
+            assert model(1000) == 1000
+            with contextlib.suppress(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, delays.uniform(1e-5, 1e-3))
+                while True:
+                    model(1001)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+
+
+def test_memory_is_freed_as_soon_as_the_model_is_dropped(path):
+    model = package.load(path, device="emulator", max_loop_iterations=3)
+    assert status_of(model, 0) == "XRT_ABORTED" and model(1000) == 1000
+    gc.collect()
+    runner = weakref.ref(model._runner.handle)
+    del model
+    assert runner() is None
+
+
 def test_ctrl_c_ends_a_check(tmp_path, interrupt_soon):
     program = doubler(starts_at_zero=True)
     with pytest.raises(KeyboardInterrupt):
@@ -66,7 +98,7 @@ def test_a_handler_that_never_returns_holds_up_neither_the_caller_nor_the_exit(t
     """
     words = [sys.executable, "-c", script, custom_call().write(tmp_path / "model.xla")]
     printed = subprocess.check_output(words, cwd=PROJECT / "python", text=True, timeout=120)
-    assert "does not return" in printed and "waiting for other threads" in printed
+    assert "does not return" in printed and "before it could start" in printed
 
 
 def _call_in_child(model, path, pipe):

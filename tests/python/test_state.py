@@ -43,6 +43,7 @@ def test_reading_writing_and_copying(model):
     for fork in forks:
         np.testing.assert_equal(fork.read("memory"), {"count": 7, "total": X})
     state.copy_from(forks[0])
+    state.copy_from(state)
     assert_array_equal(state.read("memory.total"), X)
 
 

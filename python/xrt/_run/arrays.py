@@ -71,7 +71,7 @@ def _convert(array: NDArray[Any], tensor: Tensor, is_typed: bool) -> NDArray[Any
     if not converts:
         return array
     if is_whole and array.size:
-        limits = ml_dtypes.iinfo(tensor.dtype)
+        limits = ml_dtypes.iinfo(tensor.dtype)  # type: ignore[no-untyped-call]
         if int(array.min()) < limits.min or int(array.max()) > limits.max:
             raise OverflowError(f"the input is {tensor}, but got values that do not fit that type")
     return array.astype(tensor.dtype)

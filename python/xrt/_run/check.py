@@ -20,7 +20,8 @@ from xrt._library import (
 )
 from xrt._progress import Status
 from xrt._run.opening import open_devices, open_model, whole_number
-from xrt._run.runner import STOPPING_SECONDS, checked_timeout
+from xrt._run.runner import checked_timeout
+from xrt._run.workers import run_interruptibly
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -59,8 +60,7 @@ def check(
     model = open_model(path, ffi, callbacks)
     devices = open_devices(model, device, gpus)
     lines: list[str] = []
-    errors: list[Exception] = []
-    is_cancelled, has_ended = threading.Event(), threading.Event()
+    is_cancelled = threading.Event()
     options = check_options(
         runner_options=runner_options(
             **devices.options,
@@ -73,23 +73,15 @@ def check(
         is_cancelled=Question(lambda _: is_cancelled.is_set()),
     )
 
-    def work(_: object) -> None:
-        try:
-            lib.model_check(model, os.fsencode(path), options)
-        except Exception as error:
-            errors.append(error)
-        has_ended.set()
+    def work(_: object = devices) -> None:
+        lib.model_check(model, os.fsencode(path), options)
 
-    # On a thread of its own, so that this one can take Ctrl-C.
-    threading.Thread(target=work, args=(devices,), daemon=True).start()
-    with Status() as status:
-        status.text = "checking"
-        try:
-            has_ended.wait()
-        finally:
-            is_cancelled.set()
-            has_ended.wait(STOPPING_SECONDS)
-    for error in errors:
-        if not isinstance(error, Error) or error.status != "XRT_ABORTED":
-            raise error
-    return CheckReport(not errors, "\n".join([*lines, *map(str, errors)]))
+    try:
+        with Status() as status:
+            status.text = "checking"
+            run_interruptibly(work, is_cancelled.set)
+    except Error as error:
+        if error.status != "XRT_ABORTED":
+            raise
+        return CheckReport(False, "\n".join([*lines, str(error)]))
+    return CheckReport(True, "\n".join(lines))

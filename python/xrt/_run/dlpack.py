@@ -103,9 +103,8 @@ def copy_from_host(array: Any) -> NDArray[Any]:
         raise TypeError(f"xrt cannot read DLPack's {tensor.type}; pass a NumPy array")
     copy = np.empty(tensor.shape[: tensor.ndim], getattr(ml_dtypes, tensor.type, tensor.type))
     if copy.size:
-        first = np.frombuffer(
-            (ctypes.c_char * copy.itemsize).from_address(tensor.address), f"V{copy.itemsize}"
-        )
+        element = memoryview((ctypes.c_char * copy.itemsize).from_address(tensor.address))
+        first = np.frombuffer(element, f"V{copy.itemsize}")
         strides = [step * copy.itemsize for step in tensor.strides[: tensor.ndim]] if tensor.strides else None
         source = np.lib.stride_tricks.as_strided(first, copy.shape, strides or copy.strides)
         copy.view(first.dtype)[...] = source

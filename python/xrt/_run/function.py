@@ -2,25 +2,18 @@
 
 import copy
 import ctypes
-import dataclasses
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from xrt import _trees
-from xrt._library import MAX_SIZES, Call, Error, Handle, lib, text
+from xrt._library import MAX_SIZES, Call, Error, Handle, Variant, lib, text
 from xrt._run.arrays import describe, plain
 from xrt._run.runner import Runner, checked_timeout
 from xrt._run.values import Values
 from xrt._signature import Tensor
 
-
-@dataclasses.dataclass
-class StateHandle:
-    """An `xrt_state`, and the lock by which threads take turns on it."""
-
-    handle: Handle
-    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+_Sizes = ctypes.c_int64 * MAX_SIZES
+_VariantPointer = ctypes.POINTER(Variant)
 
 
 def _find_donors(function: Any) -> dict[int, int]:
@@ -70,14 +63,20 @@ class LoadedFunction:
         self, runner: Runner, function: Any, entry: Mapping[str, Any], timeout: float | None
     ) -> None:
         self._runner, self._timeout = runner, timeout
-        self._state: StateHandle | None = None
+        self._state: Handle | None = None
         self._encoded_name, self._donors = function.name, _find_donors(function)
-        self._size_names = names = [
-            text(size.contents.name) for size in function.sizes[: function.size_count]
-        ]
+        names = [text(size.contents.name) for size in function.sizes[: function.size_count]]
         self.name, self.has_state = text(function.name), function.has_state
         self.inputs = tuple(describe(tensor, names) for tensor in function.inputs[: function.input_count])
         self.outputs = tuple(describe(tensor, names) for tensor in function.outputs[: function.output_count])
+        # Each extent of each output: a number, or the place of a named size.
+        self._shapes = [
+            [
+                (True, names.index(name)) if name else (False, size)
+                for size, name in zip(each.shape, each.sizes, strict=True)
+            ]
+            for each in self.outputs
+        ]
         self.sizes = tuple(
             dict(zip(names, variant.contents.sizes[: len(names)], strict=True))
             for variant in function.variants[: function.variant_count]
@@ -105,21 +104,17 @@ class LoadedFunction:
         arguments = zip(self._arguments["children"], values, names, strict=True)
         return [plain(leaf) for argument in arguments for leaf in _trees.flatten(*argument, originals)]
 
-    def _output_shapes(self, call: Any) -> list[tuple[int, ...]]:
-        found = (ctypes.c_int64 * MAX_SIZES)()
+    def _check(self, call: Any) -> tuple[int, list[tuple[int, ...]]]:
+        """The program that would run, and the shapes of the outputs."""
+        found, variant = _Sizes(), _VariantPointer()
         try:
-            lib.runner_check(self._runner.handle, ctypes.byref(call), found, None)
+            lib.runner_check(self._runner.handle, ctypes.byref(call), found, ctypes.byref(variant))
         except Error as error:
             if error.status != "XRT_INVALID_ARGUMENT":
                 raise
             raise ValueError(str(error)) from None
-        sizes: dict[str | None, int] = dict(zip(self._size_names, found, strict=False))
-        return [
-            tuple(
-                sizes[name] if size is None else size
-                for size, name in zip(each.shape, each.sizes, strict=True)
-            )
-            for each in self.outputs
+        return variant[0].program, [
+            tuple([found[size] if is_named else size for is_named, size in shape]) for shape in self._shapes
         ]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -131,11 +126,12 @@ class LoadedFunction:
         call = Call(
             ctypes.sizeof(Call), self._encoded_name, values.inputs, len(self.inputs), stream=values.stream
         )
-        state = self._state if self.has_state else None
-        call.state = state and state.handle.value
-        call.outputs, results = values.make_outputs(self.outputs, self._output_shapes(call), self._donors)
+        if self.has_state and self._state:
+            call.state = self._state.value
+        program, shapes = self._check(call)
+        call.outputs, results = values.make_outputs(self.outputs, shapes, self._donors)
         call.output_count = len(results)
-        self._runner.run(call, self._timeout, state and state.lock, (values, state))
+        self._runner.run(call, program, self._timeout, (values, self))
         return _trees.rebuild(self._result, iter(results), originals)
 
     def with_timeout(self, seconds: float | None) -> "LoadedFunction":
@@ -144,7 +140,7 @@ class LoadedFunction:
         limited._timeout = checked_timeout(seconds)
         return limited
 
-    def _with_state(self, state: StateHandle) -> "LoadedFunction":
+    def _with_state(self, state: Handle) -> "LoadedFunction":
         bound = copy.copy(self)
         bound._state = state
         return bound

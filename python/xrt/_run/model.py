@@ -106,6 +106,6 @@ def load(
         handle = create(
             lib.runner_create, lib.runner_destroy, model, options, needs=(model, devices, options)
         )
-    runner = Runner(handle, devices.handles, lib.runner_get_info(handle).contents.instance_count)
+    runner = Runner(handle, devices.handles)
     pairs = zip(functions_of(model), manifest["functions"], strict=True)
     return Model(runner, [LoadedFunction(runner, *pair, timeout) for pair in pairs], layout, devices.backend)

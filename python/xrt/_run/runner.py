@@ -1,21 +1,18 @@
-"""An `xrt_runner`, waited for in a way that Ctrl-C can interrupt."""
+"""An `xrt_runner`, called in a way that Ctrl-C can interrupt."""
 
-import contextlib
 import ctypes
+import itertools
 import math
 import os
-import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from xrt._library import FOREVER, Error, Handle, create, lib
+from xrt._library import Error, Handle, create, lib
+from xrt._run.workers import run_interruptibly
 
-# Python handles signals only between calls into C, so a wait is cut into slices.
-_SLICE_MS = 50
-# How long a request that was cancelled or is overdue gets to stop.
-STOPPING_SECONDS = 3.0
-_LONGEST_SECONDS = 1e9
+_LONGEST_SECONDS = 1e6
+_QUICK_SECONDS = 0.02
 
 
 def checked_timeout(seconds: float | None) -> float | None:
@@ -24,22 +21,27 @@ def checked_timeout(seconds: float | None) -> float | None:
     return None if seconds is None or seconds > _LONGEST_SECONDS else seconds
 
 
-def _has_ended(request: ctypes.c_void_p, timeout_ms: int) -> bool:
-    with contextlib.suppress(Error):
-        lib.request_wait(request, timeout_ms)
-    return bool(lib.request_poll(request))
+def _takes_steady_time(program: int) -> bool:
+    """Whether it waits for nothing that the inputs, the application or another GPU can draw out."""
+    info = lib.program_get_info(program).contents
+    thunks = itertools.takewhile(bool, (lib.program_get_thunk(program, index) for index in itertools.count()))
+    return info.replica_count * info.partition_count == 1 and not any(
+        thunk.contents.kind in (b"while", b"conditional", b"custom_call") or thunk.contents.host_reason
+        for thunk in thunks
+    )
 
 
 class Runner:
-    def __init__(self, handle: Handle, devices: Sequence[Handle], instance_count: int) -> None:
+    def __init__(self, handle: Handle, devices: Sequence[Handle]) -> None:
         self.handle = handle
         device = devices[0]
         self.ordinal: int = lib.device_get_info(device).contents.ordinal
         self.stream = create(lib.stream_create, lambda stream: lib.stream_destroy(device, stream), device)
         """What a framework makes wait for the arrays that it lends."""
-        # Threads wait for an instance here, since submitting could not be interrupted while it waited.
-        self._instances = threading.Semaphore(instance_count)
         self._process = os.getpid()
+        self._long_work: set[object] = set()
+        # By program, once a call of it has been quick: whether the next will be.
+        self._is_quick: dict[int, bool] = {}
 
     def check_process(self) -> None:
         if os.getpid() != self._process:
@@ -49,45 +51,37 @@ class Runner:
                 "XRT_UNAVAILABLE",
             )
 
-    def run(self, call: Any, timeout: float | None, state_lock: Any, arrays: object) -> None:
-        """Runs a call when its state and an instance are free. It uses `arrays` until it ends."""
-        deadline = math.inf if timeout is None else time.monotonic() + timeout
-        request, held = ctypes.c_void_p(), []
-        try:
-            for lock in filter(None, (state_lock, self._instances)):
-                if not (lock.acquire() if timeout is None else lock.acquire(True, _left(deadline))):
-                    raise Error("timed out waiting for other threads' calls to end", "XRT_TIMEOUT")
-                held.append(lock)
-            call.timeout_ms = 0 if timeout is None else max(1, math.ceil(_left(deadline) * 1000))
-            lib.runner_submit(self.handle, ctypes.byref(call), 1, ctypes.byref(request))
-            while not _has_ended(request, _SLICE_MS):
-                if time.monotonic() > deadline + STOPPING_SECONDS:
-                    raise Error("timed out, and a kernel or a handler does not return", "XRT_TIMEOUT")
-            lib.request_wait(request, 0)
-        finally:
-            if request and not lib.request_poll(request):
-                self._abandon(request, held, arrays)
-            else:
-                self._finish(request, held)
+    def do(
+        self,
+        work: Callable[[], None],
+        cancel: Callable[[], None] = lambda: None,
+        timeout: float | None = None,
+    ) -> None:
+        """Does work that may take long, or wait for other work that does."""
 
-    def _abandon(self, request: ctypes.c_void_p, held: Sequence[Any], arrays: object) -> None:
-        """A thread keeps the request's arrays alive, since it may never end, or Ctrl-C may come again."""
+        def counted() -> None:
+            self._long_work.add(work)
+            try:
+                work()
+            finally:
+                self._long_work.discard(work)
 
-        def outlast(_: object) -> None:
-            _has_ended(request, FOREVER)
-            self._finish(request, held)
+        self.check_process()
+        run_interruptibly(counted, cancel, timeout)
 
-        lib.request_cancel(request)
-        keeper = threading.Thread(target=outlast, args=(arrays,), daemon=True)
-        keeper.start()
-        keeper.join(STOPPING_SECONDS)
+    def run(self, call: Any, program: int, timeout: float | None, arrays: object) -> None:
+        """Runs a call of this program, which uses `arrays` until it ends."""
+        call.timeout_ms = math.ceil(1000 * (timeout or 0))
+        # Going through another thread would cost more than a small model takes.
+        if self._is_quick.get(program) and not self._long_work:
+            lib.runner_run(self.handle, ctypes.byref(call))
+            return
+        is_cancelled, start = ctypes.c_bool(), time.monotonic()
+        call.is_cancelled = ctypes.pointer(is_cancelled)
 
-    def _finish(self, request: ctypes.c_void_p, held: Sequence[Any]) -> None:
-        if request:
-            lib.request_release(request)
-        for lock in held:
-            lock.release()
+        def work(_: object = arrays) -> None:
+            lib.runner_run(self.handle, ctypes.byref(call))
 
-
-def _left(deadline: float) -> float:
-    return max(0.0, deadline - time.monotonic())
+        self.do(work, lambda: setattr(is_cancelled, "value", True), timeout)
+        if program not in self._is_quick and time.monotonic() - start < _QUICK_SECONDS:
+            self._is_quick[program] = _takes_steady_time(program)

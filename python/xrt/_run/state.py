@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from xrt import _trees
 from xrt._library import Error, create, lib
 from xrt._run.arrays import host_array, plain
-from xrt._run.function import Functions, LoadedFunction, StateHandle
+from xrt._run.function import Functions, LoadedFunction
 from xrt._run.runner import Runner
 from xrt._signature import Tensor
 
@@ -51,42 +51,37 @@ class State(Functions):
 
     # Mapping would compare the functions.
     __eq__ = object.__eq__
-    __hash__ = object.__hash__  # type: ignore[assignment]
+    __hash__ = object.__hash__
 
     def __init__(self, runner: Runner, functions: Sequence[LoadedFunction], layout: StateLayout) -> None:
         runner.check_process()
         self._runner, self._layout = runner, layout
-        self._state = StateHandle(create(lib.state_create, lib.state_destroy, runner.handle, needs=runner))
+        self._state = create(lib.state_create, lib.state_destroy, runner.handle, needs=runner)
         super().__init__(function._with_state(self._state) for function in functions)
 
     def __repr__(self) -> str:
         return f"xrt.State({', '.join(map(str, self._layout.tensors.values()))})"
 
-    @contextlib.contextmanager
-    def _turn(self) -> Iterator[Any]:
-        self._runner.check_process()
-        with self._state.lock:
-            yield self._state.handle
-
     def reset(self) -> None:
         """Goes back to the values that were exported."""
-        with self._turn() as state:
-            lib.state_reset(state)
+        self._runner.do(lambda: lib.state_reset(self._state))
 
-    def _read(self, state: Any, name: str) -> Any:
-        tree, leaves = self._layout.find(name), []
-        for leaf in _trees.leaf_names(tree, name):
-            tensor = self._layout.tensors[leaf]
-            leaves.append(array := np.empty([size or 0 for size in tensor.shape], tensor.dtype))
-            lib.state_read(state, leaf.encode(), array.ctypes.data, array.nbytes)
-        return _trees.rebuild(tree, iter(leaves))
+    def _transfer(self, function: Any, arrays: Mapping[str, Any]) -> None:
+        def work() -> None:
+            for name, array in arrays.items():
+                function(self._state, name.encode(), array.ctypes.data, array.nbytes)
+
+        self._runner.do(work)
 
     def read(self, name: str | None = None) -> Any:
         """A copy of one argument's pytree, or of one array by its dotted name; or a dict of all."""
-        with self._turn() as state:
-            if name is None:
-                return {argument: self._read(state, argument) for argument in self._layout.trees}
-            return self._read(state, name)
+        if name is None:
+            return {argument: self.read(argument) for argument in self._layout.trees}
+        tree = self._layout.find(name)
+        tensors = (self._layout.tensors[leaf] for leaf in _trees.leaf_names(tree, name))
+        arrays = {each.name: np.empty([size or 0 for size in each.shape], each.dtype) for each in tensors}
+        self._transfer(lib.state_read, arrays)
+        return _trees.rebuild(tree, iter(arrays.values()))
 
     def write(self, parts: Mapping[str, Any] | None = None, /, **more: Any) -> None:
         """Sets parts by the names that `read` takes. If any is refused, none is written."""
@@ -97,18 +92,13 @@ class State(Functions):
                 _trees.leaf_names(tree, name), _trees.flatten(tree, value, name), strict=True
             ):
                 arrays[leaf] = host_array(plain(item), self._layout.tensors[leaf])
-        with self._turn() as state:
-            for leaf, array in arrays.items():
-                lib.state_write(state, leaf.encode(), array.ctypes.data, array.nbytes)
+        self._transfer(lib.state_write, arrays)
 
     def copy_from(self, other: "State") -> None:
         """Takes the values of another state of the same model, on the device."""
         if not isinstance(other, State) or other._runner is not self._runner:
             raise ValueError("only a state of the same loaded model can be copied; use read() and write()")
-        if other is not self:
-            first, second = sorted((self, other), key=id)
-            with first._turn(), second._turn():
-                lib.state_copy(self._state.handle, other._state.handle)
+        self._runner.do(lambda: lib.state_copy(self._state, other._state))
 
     def copy(self) -> "State":
         """A new state with the same values, which goes its own way."""
