@@ -7,7 +7,8 @@ find_package(simdjson REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.c *.cc)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(xrt_server STATIC ${sources})
-set_target_properties(xrt_server PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} CXX_STANDARD 17)
+set_target_properties(xrt_server PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+                                            CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 target_compile_options(xrt_server PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions>)
 target_link_libraries(xrt_server PUBLIC xrt_serving xrt_common PkgConfig::XRT_SERVER m PRIVATE simdjson::simdjson)
 
