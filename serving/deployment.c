@@ -136,6 +136,8 @@ bool deployment_run(deployment *self, const endpoint *target, checked_call *work
   if (!sequences_begin_turn(self->sequences, step, limits, &turn, why)) return false;
   work->call->state = turn.state;
   bool has_run = batcher_run(self->batcher, target->queue, work, limits, why);
+  /* A client must be able to end a sequence whose state a failure has spoiled. */
+  if (!has_run && step->is_end && why->kind == FAILURE_INTERNAL) sequences_drop(self->sequences, step->id);
   sequences_end_turn(self->sequences, &turn, has_run);
   return has_run;
 }

@@ -174,6 +174,7 @@ void sequences_end_turn(sequence_table *self, sequence_turn *turn, bool has_run)
   if (!turn->state) self->state_count--;
   if (turn->step->is_start) keep_spare(self, has_run ? owner->state : turn->state);
   if (has_run) {
+    if (turn->step->is_start) owner->is_dropped = false;
     owner->state = turn->step->is_end ? NULL : turn->state;
     if (turn->step->is_end) keep_spare(self, turn->state);
   }

@@ -35,5 +35,5 @@ void sequences_end_turn(sequence_table *self, sequence_turn *turn, bool has_run)
 /* Ends the sequences that have been idle for too long, and returns how many are left. */
 size_t sequences_expire(sequence_table *self);
 bool sequences_has(sequence_table *self, const char *id);
-/* Ends a sequence now, or after the requests that are waiting for it. */
+/* Ends a sequence now, or after the requests that are waiting for it, unless one starts it again. */
 void sequences_drop(sequence_table *self, const char *id);

@@ -7,7 +7,6 @@
 #include <sys/resource.h>
 
 #include "frontends/server/body.h"
-#include "frontends/server/routes.h"
 #include "frontends/server/watchdog.h"
 
 enum { STREAM_BUFFER_BYTES = 16384 };
@@ -17,6 +16,7 @@ typedef struct transfer {
   http_server *server;
   struct MHD_Connection *connection;
   watch *watch;
+  const route_table *table;
   body body;
   exchange exchange; /* Once it has failed, the rest of the body is dropped. */
 } transfer;
@@ -88,7 +88,8 @@ static enum MHD_Result send_failure(transfer *self) {
   if (e->why.kind == FAILURE_CANCELLED && self->server->is_draining) {
     fail(&e->why, FAILURE_UNAVAILABLE, "the server is stopping, and the request outlasted --stop-timeout-ms");
   }
-  return exchange_reply(e, routes_describe_failure(e)) ? send_response(self, e->why.kind) : MHD_NO;
+  return exchange_reply(e, self->table->describe_failure(&e->why)) ? send_response(self, e->why.kind)
+                                                                   : MHD_NO;
 }
 
 /* Most clients read no answer until they have sent their body, so a refused one is read and dropped, unless
@@ -108,6 +109,7 @@ static enum MHD_Result begin_request(http_server *server, struct MHD_Connection 
       .server = server,
       .connection = connection,
       .watch = own,
+      .table = routes_find_table(server->tables, path),
       .exchange = {.models = server->models, .options = server->options, .method = method, .path = path}};
   failure *why = &self->exchange.why;
   /* Counted first: either the stop sees this request, or this request sees the stop. */
@@ -131,7 +133,7 @@ static enum MHD_Result answer_request(transfer *self) {
   e->json_length = header(self->connection, JSON_LENGTH_HEADER);
   e->limits = (request_limits){clock_now() + timeout, watchdog_cancellation(self->watch)};
   e->has_hung_up = watchdog_hangup(self->watch);
-  bool is_answered = !e->why.kind && body_finish(&self->body, &e->why) && routes_answer(e);
+  bool is_answered = !e->why.kind && body_finish(&self->body, &e->why) && routes_answer(self->table, e);
   body_release(&self->body);
   return is_answered ? send_response(self, FAILURE_NONE) : send_failure(self);
 }

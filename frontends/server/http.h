@@ -4,11 +4,11 @@
 
 #include <stdatomic.h>
 
-#include "frontends/server/settings.h"
-#include "serving/repository.h"
+#include "frontends/server/routes.h"
 
 typedef struct http_server {
   const settings *options;
+  const route_table *tables;
   repository *models;
   int socket; /* Bound. It stays the caller's. */
   struct MHD_Daemon *daemon;

@@ -14,9 +14,12 @@
 #include "frontends/server/listener.h"
 #include "frontends/server/memory.h"
 #include "frontends/server/openai/openai.h"
+#include "frontends/server/protocol.h"
 #include "frontends/server/watchdog.h"
 
 static const scheduler_type *const schedulers[] = {&language_scheduler, NULL};
+static const route_table tables[] = {{"/v1/", openai_routes, openai_describe_failure},
+                                     {"", protocol_routes, protocol_describe_failure}};
 
 /* What all models share. */
 typedef struct platform {
@@ -147,7 +150,7 @@ int main(int count, char **words) {
   failure why;
   listener address;
   platform on = {0};
-  http_server http = {.options = &options};
+  http_server http = {.options = &options, .tables = tables};
   bool is_clean = listener_bind(&address, &options, &why);
   if (is_clean) {
     http.socket = address.socket;

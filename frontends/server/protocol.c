@@ -196,3 +196,7 @@ const route protocol_routes[] = {
     {"POST", "/v2/repository/models/*/unload", unload_model},
     {0},
 };
+
+json_t *protocol_describe_failure(const failure *why) {
+  return json_pack("{ss}", "error", why->message);
+}

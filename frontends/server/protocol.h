@@ -4,3 +4,4 @@
 #include "frontends/server/exchange.h"
 
 extern const route protocol_routes[];
+json_t *protocol_describe_failure(const failure *why);

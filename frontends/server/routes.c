@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "frontends/server/openai/openai.h"
-#include "frontends/server/protocol.h"
-
-static const route *const tables[] = {protocol_routes, openai_routes, NULL};
+const route_table *routes_find_table(const route_table *tables, const char *path) {
+  while (strncmp(path, tables->prefix, strlen(tables->prefix)) != 0) tables++;
+  return tables;
+}
 
 /* Gives what stands for the pattern's "*", or NULL if it has none. */
 static bool matches(const char *pattern, const char *path, const char **out_name, size_t *out_length) {
@@ -38,18 +38,11 @@ static bool follow(const route *found, const char *escaped_name, size_t length, 
   return is_answered;
 }
 
-bool routes_answer(exchange *e) {
-  for (const route *const *table = tables; *table; table++) {
-    for (const route *each = *table; each->path; each++) {
-      const char *name;
-      size_t length = 0;
-      if (matches(each->path, e->path, &name, &length)) return follow(each, name, length, e);
-    }
+bool routes_answer(const route_table *table, exchange *e) {
+  for (const route *each = table->routes; each->path; each++) {
+    const char *name;
+    size_t length = 0;
+    if (matches(each->path, e->path, &name, &length)) return follow(each, name, length, e);
   }
   return fail(&e->why, FAILURE_NOT_FOUND, "there is nothing at %.200s", e->path);
-}
-
-json_t *routes_describe_failure(const exchange *e) {
-  if (strncmp(e->path, "/v1/", strlen("/v1/")) == 0) return openai_describe_failure(&e->why);
-  return json_pack("{ss}", "error", e->why.message);
 }

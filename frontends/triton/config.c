@@ -174,6 +174,16 @@ static bool reconcile_sequences(json_t *config, bool may_complete, failure *why)
   return json_object_set_new(config, "sequence_batching", added) == 0 || fail_for_memory(why);
 }
 
+/* Otherwise Triton gathers only requests of one shape, although lengths that pad alike can share a batch. */
+static bool allow_ragged_batches(json_t *config, const xrt_model_function *function, failure *why) {
+  const json_t *inputs = json_object_get(config, "input");
+  for (size_t i = 0; function->size_count > 1 && i < json_array_size(inputs); i++) {
+    if (json_object_set_new(json_array_get(inputs, i), "allow_ragged_batch", json_true()) != 0)
+      return fail_for_memory(why);
+  }
+  return true;
+}
+
 static bool reconcile_scheduler(json_t *config, const xrt_model_function *function, bool may_complete,
                                 failure *why) {
   if (json_is_true(json_object_get(json_object_get(config, "model_transaction_policy"), "decoupled"))) {
@@ -196,7 +206,9 @@ bool config_reconcile(json_t *config, const xrt_model_function *function, bool m
   return reconcile_batch_size(config, function, may_complete, why) &&
          reconcile_tensors(config, "input", function->inputs, function->input_count, may_complete, why) &&
          reconcile_tensors(config, "output", function->outputs, function->output_count, may_complete, why) &&
-         reconcile_scheduler(config, function, may_complete, why);
+         reconcile_scheduler(config, function, may_complete, why) &&
+         (!may_complete || !json_object_get(config, "dynamic_batching") ||
+          allow_ragged_batches(config, function, why));
 }
 
 /* Triton does not tell a backend when it gives up on a sequence, so its state lingers until it expires here.

@@ -25,6 +25,7 @@ WIDTHS = (784, 256, 256, 10)
 BATCH_SIZES = (1, 4, 16, 32)
 LARGE_BYTES = 256 << 20
 """The weights of the model that is reloaded."""
+COLUMNS = "Requests/s | Gain | p99, ms | Gain | CPU µs per request | Gain"
 JSON_LENGTH = "Inference-Header-Content-Length"
 
 _OURS = (PROGRAM, "--port", 0, "--device", "emulator")
@@ -91,13 +92,17 @@ def _request(is_binary: bool) -> tuple[bytes, bytes]:
 @contextlib.contextmanager
 def _started(*words: Word, compute: str = "0") -> Iterator[Contender]:
     environment = ENVIRONMENT | {"XRT_EMULATOR_COMPUTE": compute}
-    with subprocess.Popen(
-        list(map(str, words)), env=environment, stdout=subprocess.PIPE, text=True
-    ) as process:
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(
+            list(map(str, words)), env=environment, stdout=subprocess.PIPE, stderr=log, text=True
+        ) as process,
+    ):
         try:
             assert process.stdout
             if not (announcement := process.stdout.readline()):
-                sys.exit(f"{words[0]} did not start")
+                log.seek(0)
+                sys.exit(f"{words[0]} did not start: {log.read()}")
             yield Contender(process.pid, announcement.split()[-1])
         finally:
             process.terminate()
@@ -120,7 +125,7 @@ def _compare(models: Path, seconds: int, round_count: int) -> None:
     with _started(*_OURS, models / "mlp") as ours, _started(*_PEER) as theirs:
         for server in (ours, theirs):
             server.measure(True, 32, 1)
-        print("| Tensors | Connections | Requests/s | Gain | p99, ms | Gain | CPU µs per request | Gain |")
+        print(f"| Tensors | Connections | {COLUMNS} |")
         print("|---" * 8 + "|")
         for is_binary, connections in [(True, 1), (True, 32), (False, 1), (False, 32)]:
             rounds = [

@@ -80,6 +80,9 @@ def test_a_request_that_is_cut_off_marks_its_sequence(model):
         assert server.infer("m", endless).status == 504
         assert "failed or was cancelled" in step(server, 1, 1).error[1]
         assert step(server, 1, 1, start=True).data == [1]
+        assert server.infer("m", endless).status == 504
+        assert step(server, 1, 1, end=True).status == 500
+        assert server.metric("xrt_sequences") == 0
 
 
 def test_sequences_are_limited(model):

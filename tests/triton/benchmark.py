@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import statistics
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from tests.server.benchmark import (
     BATCH_SIZES,
+    COLUMNS,
     ENVIRONMENT,
     WIDTHS,
     Result,
@@ -51,12 +54,39 @@ def _cpu_seconds(server: Tritonserver) -> float:
     return sum(cpu_seconds(int(each)) for each in (pid, *children))
 
 
-def _measure(server: Tritonserver, model: str, protocol: str, concurrency: int, seconds: int) -> Result:
-    cpu, count = _cpu_seconds(server), server.statistics(model)["inference_count"]
+def _backend_us(before: Any, after: Any) -> float:
+    """The mean time that a batch spent in the backend, by Triton's statistics."""
+    phases = ("compute_input", "compute_infer", "compute_output")
+    spent = [
+        sum(int(size[phase]["ns"]) for size in each["batch_stats"] for phase in phases)
+        for each in (before, after)
+    ]
+    return float((spent[1] - spent[0]) / (after["execution_count"] - before["execution_count"]) / 1e3)
+
+
+def _measure(
+    server: Tritonserver, model: str, protocol: str, concurrency: int, seconds: int
+) -> tuple[Result, float]:
+    cpu, before = _cpu_seconds(server), server.statistics(model)
     words = ("-i", protocol, "--concurrency-range", concurrency, "--async")
     report = perf_analyzer(server.addresses[protocol], model, *words, milliseconds=seconds * 1000 // 3)
-    cpu_us = (_cpu_seconds(server) - cpu) / (server.statistics(model)["inference_count"] - count) * 1e6
-    return Result(float(report["Inferences/Second"]), int(report["p99 latency"]) / 1e3, cpu_us)
+    cpu, after = _cpu_seconds(server) - cpu, server.statistics(model)
+    cpu_us = cpu / (after["inference_count"] - before["inference_count"]) * 1e6
+    result = Result(float(report["Inferences/Second"]), int(report["p99 latency"]) / 1e3, cpu_us)
+    return result, _backend_us(before, after)
+
+
+def _compare(server: Tritonserver, seconds: int, round_count: int) -> None:
+    print(f"| Protocol | Concurrency | {COLUMNS} | Backend µs per batch |")
+    print("|---" * 9 + "|")
+    for protocol, concurrency in [("http", 1), ("http", 32), ("grpc", 1), ("grpc", 32)]:
+        rounds = [
+            [_measure(server, model, protocol, concurrency, seconds) for model in ("xrt", "jax")]
+            for _ in range(round_count)
+        ]
+        cells = row_of([[result for result, _ in pair] for pair in rounds])
+        ours, theirs = (statistics.median(pair[side][1] for pair in rounds) for side in (0, 1))
+        print(f"| {protocol} | {concurrency} | {cells} | {ours:.0f} / {theirs:.0f} |", flush=True)
 
 
 def main() -> None:
@@ -70,19 +100,7 @@ def main() -> None:
         with Tritonserver(
             folder / "models", "--load-model", "*", backends=folder / "backends", environment=environment
         ) as server:
-            print(
-                "| Protocol | Concurrency | Requests/s | Gain | p99, ms | Gain | CPU µs per request | Gain |"
-            )
-            print("|---" * 8 + "|")
-            for protocol, concurrency in [("http", 1), ("http", 32), ("grpc", 1), ("grpc", 32)]:
-                rounds = [
-                    [
-                        _measure(server, model, protocol, concurrency, arguments.seconds)
-                        for model in ("xrt", "jax")
-                    ]
-                    for _ in range(arguments.rounds)
-                ]
-                print(f"| {protocol} | {concurrency} | {row_of(rounds)} |", flush=True)
+            _compare(server, arguments.seconds, arguments.rounds)
     loads = f"{load:.1f} before and {os.getloadavg()[0]:.1f} after"
     print(f"\nEach pair is xrt / JAX in the Python backend. {os.cpu_count()} cores; load average {loads}.")
 

@@ -98,6 +98,16 @@ def test_named_sizes_and_large_tensors(server, client):
         client.y("ragged", np.zeros((1, 300_000), np.int32))
 
 
+def test_lengths_that_pad_alike_share_a_batch(server):
+    variants = [{"batch": batch, "length": length} for batch in (1, 4) for length in (4, 16)]
+    write_folder(server.folder("lengths"), variants, main=models.ragged)
+    server.load("lengths", UNTIL_FULL)
+    requests = [[list(range(1, length + 1))] for length in (2, 3, 9, 16)]
+    assert together(server, "lengths", requests) == requests
+    wait_until(lambda: server.statistics("lengths")["inference_count"] == 4)
+    assert server.statistics("lengths")["execution_count"] == 2
+
+
 def test_inputs_without_a_batch_axis_turn_batching_off(server, client):
     write_folder(server.folder("scale"), main=models.scale)
     server.load("scale")
