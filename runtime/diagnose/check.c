@@ -1,14 +1,12 @@
 /* xrt_model_check: the order of the runs, and the verdict on each. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "runtime/base/options.h"
 #include "runtime/diagnose/culprit.h"
 #include "runtime/diagnose/difference.h"
 #include "runtime/diagnose/elements.h"
-
-/* Where floats decide integers, as in argmax, a near tie may fall either way in this share of them. */
-#define MOST_TIES 0.01
 
 enum { STREAM, GRAPH, MODE_COUNT };
 
@@ -32,11 +30,18 @@ typedef struct {
 } checker;
 
 typedef struct {
-  bool was_compared, is_unequal;
+  bool was_compared;
+  double tied_share;               /* The largest among the integers. */
   double largest_error;            /* Among the floats. */
   const xrt_model_tensor *culprit; /* The first result that is out of tolerance, or NULL. */
   double culprit_error;
 } comparison;
+
+/* Where floats decide integers, as in argmax, a near tie can fall either way: the more often, the narrower
+ * the floats are. */
+static double share_of_ties(double tolerance, size_t count) {
+  return count ? round(fmin(5 * tolerance, 0.25) * (double)count) / (double)count : 0;
+}
 
 static comparison compare(const xrt_trial *trial, const xrt_value *results, const xrt_value *expected) {
   comparison found = {0};
@@ -46,9 +51,10 @@ static comparison compare(const xrt_trial *trial, const xrt_value *results, cons
     double error = xrt_difference(tensor->type, results[i].data, expected[i].data, results[i].size);
     bool is_inexact = xrt_type_is_inexact(tensor->type);
     found.was_compared = true;
-    found.is_unequal |= error != 0;
-    if (is_inexact && error > found.largest_error) found.largest_error = error;
-    if (error <= (is_inexact ? trial->tolerance : trial->tolerance > 0 ? MOST_TIES : 0)) continue;
+    double *largest = is_inexact ? &found.largest_error : &found.tied_share;
+    *largest = fmax(*largest, error);
+    size_t count = results[i].size / xrt_type_size(tensor->type);
+    if (error <= (is_inexact ? trial->tolerance : share_of_ties(trial->tolerance, count))) continue;
     found.culprit = tensor;
     found.culprit_error = error;
   }
@@ -65,7 +71,11 @@ static void describe(comparison found, const char *reference, char phrase[PHRASE
   } else if (found.culprit) {
     (void)snprintf(phrase, PHRASE_SIZE, "  %.3g%% of %.200s differs from %s.", 100 * found.culprit_error,
                    found.culprit->name, reference);
-  } else if (found.was_compared && !found.is_unequal) {
+  } else if (found.tied_share > 0) {
+    (void)snprintf(phrase, PHRASE_SIZE,
+                   "  Within %.1e of %s, and %.3g%% of the integers differ, as near ties do.",
+                   found.largest_error, reference, 100 * found.tied_share);
+  } else if (found.was_compared && found.largest_error == 0) {
     (void)snprintf(phrase, PHRASE_SIZE, "  Equal to %s.", reference);
   } else if (found.was_compared) {
     (void)snprintf(phrase, PHRASE_SIZE, "  Within %.1e of %s.", found.largest_error, reference);

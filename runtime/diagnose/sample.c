@@ -7,6 +7,7 @@
 #include "runtime/base/types.h"
 #include "runtime/diagnose/elements.h"
 #include "runtime/model/model.h"
+#include "runtime/weights/store.h"
 
 xrt_status xrt_sample_open(const xrt_model *model, const char *path, xrt_sample *out_sample,
                            xrt_error *error) {
@@ -20,7 +21,11 @@ xrt_status xrt_sample_open(const xrt_model *model, const char *path, xrt_sample 
     return xrt_fail(error, XRT_MALFORMED, "the sample \"%.120s\" is not a file in the folder itself", name);
   }
   XRT_TRY(xrt_safetensors_load(file, &out_sample->file, error));
-  out_sample->caveat = info->has_exported_weights ? NULL : "The weights were replaced after the export";
+  const char *id = json_string_value(json_object_get(out_sample->manifest, "weights_id"));
+  out_sample->caveat = NULL;
+  if (id && model->initial_state && !xrt_weight_store_has_id(model->initial_state, id))
+    out_sample->caveat = "The state's initial values were replaced after the export";
+  if (!info->has_exported_weights) out_sample->caveat = "The weights were replaced after the export";
   return XRT_OK;
 }
 

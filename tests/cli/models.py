@@ -55,7 +55,7 @@ def _variant(program, path, **more):
     return {"executable": program.write(path).name, "parameters": [None] * len(program.inputs), **more}
 
 
-def _write(folder, functions, **more):
+def write_folder(folder, functions, **more):
     manifest = {"format": "xrt-model", "version": 2, "weights": [], "functions": functions, **more}
     (folder / "model.json").write_text(json.dumps(manifest))
     return folder
@@ -80,9 +80,9 @@ def squares(folder: Path, sample=None, **keys) -> Path:
         **keys,
     }
     if sample is None:
-        return _write(folder, [function])
+        return write_folder(folder, [function])
     safetensors.numpy.save_file(sample, folder / "sample.safetensors")
-    return _write(folder, [function], sample="sample.safetensors")
+    return write_folder(folder, [function], sample="sample.safetensors")
 
 
 def memory(folder: Path) -> Path:
@@ -118,4 +118,4 @@ def memory(folder: Path) -> Path:
     safetensors.numpy.save_file({"memory.total": START}, folder / "state.safetensors")
     inner = {"kind": "dict", "keys": ["count", "total"], "children": ["leaf", "leaf"]}
     tree = {"kind": "dict", "keys": ["memory"], "children": [inner]}
-    return _write(folder, functions, state={"file": "state.safetensors", "tree": tree})
+    return write_folder(folder, functions, state={"file": "state.safetensors", "tree": tree})

@@ -1,14 +1,14 @@
 """xrt check."""
 
-import json
 import shutil
 
 import numpy as np
 import pytest
 
-from tests.cli.models import FAULTY, custom_call, doubler, memory, squares
-from tests.model.models import MODELS, classify, rows
-from tests.support.tensors import write_tensors
+from tests.cli.models import FAULTY, custom_call, doubler, memory, squares, write_folder
+from tests.cli.support import identity
+from tests.model.models import MODELS, rows
+from tests.support.tensors import read_tensors, write_tensors
 
 X = rows(2, 3) + 0.25
 
@@ -43,6 +43,25 @@ def test_the_narrowest_float_sets_the_tolerance(xrt, tmp_path, types, error, sta
     assert "first to differ" not in text
 
 
+@pytest.mark.parametrize(
+    ("types", "wrong", "status"), [([], 1, 1), (["tf32"], 1, 0), (["tf32"], 2, 1), (["bf16"], 5, 0)]
+)
+def test_integers_may_differ_only_as_near_ties_do(xrt, tmp_path, types, wrong, status):
+    x, signature = np.arange(20, dtype=np.int32), [{"name": "x", "type": "s32", "shape": [20]}]
+    variant = {"executable": identity(tmp_path, "s32[20]").name, "parameters": [None]}
+    function = {
+        "name": "f",
+        "inputs": signature,
+        "outputs": signature,
+        "variants": [variant],
+        "float_types": types,
+    }
+    write_tensors(tmp_path / "sample", {"f/input/x": x, "f/output/x": x + (x < wrong)})
+    assert f"{5 * wrong}% of " in check(
+        xrt, write_folder(tmp_path, [function], sample="sample"), status=status
+    )
+
+
 def test_a_nan_that_should_be_there_and_is_not(xrt, tmp_path):
     y = X * X
     y[1, 2] = np.nan
@@ -63,15 +82,13 @@ def test_with_no_sample_the_modes_are_compared(xrt, name):
     assert "has no sample, so only the modes are compared" in text and "JAX." not in text.split("Passed")[0]
 
 
-def test_replaced_weights_are_not_held_to_the_sample(xrt, tmp_path):
-    folder = shutil.copytree(MODELS / "classifier", tmp_path / "model")
-    wrong = {"predict/input/x": rows(1), "predict/output/logits": -classify(rows(1))["logits"]}
-    write_tensors(folder / "sample.safetensors", wrong)
-    manifest = json.loads((folder / "model.json").read_text())
-    (folder / "model.json").write_text(
-        json.dumps(manifest | {"sample": "sample.safetensors", "weights_id": "1"})
-    )
-    assert "weights were replaced after the export, so only the modes" in check(xrt, folder)
+@pytest.mark.parametrize(("file", "words"), [("weights", "weights were"), ("state", "initial values were")])
+def test_replaced_arrays_are_not_held_to_the_sample(xrt, tmp_path, file, words):
+    assert "against JAX: 3." in check(xrt, MODELS / "memory")
+    path = shutil.copytree(MODELS / "memory", tmp_path / "model") / f"{file}.safetensors"
+    write_tensors(path, {name: array + 1 for name, array in read_tensors(path).items()})
+    text = check(xrt, path.parent)
+    assert f"{words} replaced after the export, so only the modes" in text and "against JAX: 0." in text
 
 
 def test_state_is_checked_too(xrt, tmp_path):

@@ -142,3 +142,7 @@ class OnlyOldDLPack(OnlyDLPack):
 @pytest.mark.parametrize("x", [rows(4), rows(4).T, rows(8, 8)[::-2, 1::2], rows(1).astype(np.float64)])
 def test_a_host_array_that_offers_only_dlpack(wrap, x):
     assert_close(load("classifier")(wrap(x)), classify(x.astype(np.float32)))
+
+
+def test_a_gpu_array_that_offers_only_dlpack_gives_numpy_results():
+    assert_close(load("classifier")(OnlyDLPack(on_gpu(rows(4)))), classify(rows(4)))

@@ -15,7 +15,8 @@ typedef struct {
 } target_options;
 
 static const struct argp_option option_table[] = {
-    {"preset", PRESET, "a100|h100|h200|b200|l4", 0, "Describe this GPU, and open no device."},
+    {"preset", PRESET, "GPU", 0,
+     "Describe this GPU, such as h100, and open no device. A wrong name lists them all."},
     {"ordinal", ORDINAL, "N", 0, "Which of this machine's GPUs to describe. The default is 0."},
     {"jax", JAX, "VERSION", 0,
      "Add what this release can use: NVLinks from 0.10, and radix sorts from 0.12."},

@@ -138,6 +138,10 @@ class Borrowed:
         )
 
 
+def can_allocate_like(array: Any) -> bool:
+    return bool(_framework(array)) or hasattr(array, "__array_namespace__")
+
+
 def empty_like(array: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
     """From the framework's own allocator, which is faster than CUDA's and frees without waiting."""
     match _framework(array):

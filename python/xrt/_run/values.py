@@ -54,7 +54,8 @@ class Values:
     ) -> tuple[Any, list[Any]]:
         """The values and their arrays. `donors` has, by output, the input that it can replace."""
         values = (Value * len(tensors))()
-        if not self._on_gpu:
+        example = next(filter(dlpack.can_allocate_like, self._on_gpu.values()), None)
+        if example is None:
             results = [np.empty(shape, tensor.dtype) for tensor, shape in zip(tensors, shapes, strict=True)]
             for value, result in zip(values, results, strict=True):
                 value.data, value.size = result.ctypes.data, result.nbytes
@@ -67,7 +68,6 @@ class Values:
             and (self._input_memory[donor].type, self._input_memory[donor].shape)
             == (tensors[output].dtype.name, shapes[output])
         }
-        example = next(iter(self._on_gpu.values()))
         made: dict[int, Any] = {
             index: dlpack.empty_like(example, shapes[index], tensor.dtype)
             for index, tensor in enumerate(tensors)
