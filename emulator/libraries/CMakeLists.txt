@@ -27,7 +27,7 @@ xrt_add_emulator_library(xrt_emulator_nccl
 
 xrt_add_emulator_library(xrt_emulator_dnn
   SOURCES dnn/attributes.c dnn/convolution.c dnn/descriptor.c dnn/engine.c dnn/execute.c dnn/graph.c
-          dnn/handle.c dnn/matmul.c dnn/movement.c dnn/node.c dnn/norm.c dnn/nvidia_plan.c dnn/operation.c
+          dnn/handle.c dnn/matmul.c dnn/movement.c dnn/node.c dnn/norm.c dnn/operation.c
           dnn/pointwise.c dnn/ragged.c dnn/random.c dnn/reduction.c dnn/reorder.c dnn/tensor.c
   LIBRARIES xrt_emulator_common PkgConfig::JANSSON PkgConfig::OPENBLAS
   ALIASES libcudnn.so.9)

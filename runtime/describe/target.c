@@ -5,11 +5,13 @@
 #include "proto/target.pb.h"
 #include "runtime/describe/gpu.h"
 #include "runtime/describe/writer.h"
+#include "runtime/device/device.h"
 
 /* The libraries that XLA may count on. Its table of CUB's scratch sizes is for this CUB alone. */
 static const xla_RuntimeVersionProto cuda_version = {12, 8, 0};
 static const xla_RuntimeVersionProto cudnn_version = {9, 10, 2};
 static const char cub_version[] = "3.1.2";
+enum { PRESET_DRIVER_VERSION = 13000 };
 
 #define INTEGER_FIELDS(X)          \
   X(threads_per_block_limit)       \
@@ -28,6 +30,11 @@ static const char cub_version[] = "3.1.2";
   X(device_memory_size)            \
   X(registers_per_core_limit)      \
   X(registers_per_block_limit)
+
+/* cuDNN puts these into the plans that it makes with no GPU, and loads a plan only where they are the same.
+ */
+#define CUDNN_FIELDS(X) \
+  X(thread_dim_limit_x) X(thread_dim_limit_y) X(thread_dim_limit_z) X(reserved_shared_memory_per_block)
 
 /* The literals hold for every compute capability from 7.0. */
 static xla_GpuDeviceInfoProto device_info(const xrt_gpu *gpu) {
@@ -77,6 +84,10 @@ static void write_text(xrt_writer *writer, const xrt_gpu *gpu, const xla_GpuDevi
     xrt_write_line(writer, "  device_interconnect_info { active_links: %d }", gpu->nvlinks);
   }
   if (info->cub_version.data) xrt_write_line(writer, "  cub_version: \"%s\"", cub_version);
+  if (info->driver_version.data) {
+    xrt_write_line(writer, "  driver_version: \"%.*s\"", XRT_BYTES_ARGS(info->driver_version));
+    CUDNN_FIELDS(WRITE_FIELD)
+  }
   xrt_write_line(writer, "}");
   xrt_write_line(writer, "platform_name: \"CUDA\"");
   write_version(writer, "dnn_version_info", cudnn_version);
@@ -130,6 +141,13 @@ xrt_status xrt_describe_target(const xrt_target_options *given, xrt_description 
   }
   /* 0.10 and 0.11 know the field, but then call CUDA to compile a large sort, and fail without a GPU. */
   if (release >= 12) info->cub_version = xrt_bytes_of(cub_version);
+  if (release >= 12) {
+    int driver = options.device ? options.device->info.driver_version : PRESET_DRIVER_VERSION;
+    info->driver_version = xrt_writer_string(&writer, "%d.%d.0", driver / 1000, driver % 1000 / 10);
+    info->thread_dim_limit_x = info->thread_dim_limit_y = info->threads_per_block_limit;
+    info->thread_dim_limit_z = 64;
+    info->reserved_shared_memory_per_block = gpu.shared_per_core - gpu.shared_per_block;
+  }
   write_text(&writer, &gpu, info);
   return xrt_writer_finish(&writer, XRT_ENCODE(&writer, xla_GpuTargetConfigProto, &target), out_description,
                            error);

@@ -3,7 +3,8 @@
 #include "runtime/thunk/decoder.h"
 #include "runtime/thunk/run.h"
 #include "thunks/dnn/frontend.h"
-#include "thunks/dnn/plan.h"
+#include "thunks/dnn/graph.h"
+#include "thunks/dnn/saved_graph.h"
 
 /* What the frontend declares for every tensor, and how far XLA moves dropout's offset for each run. */
 enum { TENSOR_ALIGNMENT = 16, DROPOUT_STEP = 16 };
@@ -85,7 +86,8 @@ typedef struct {
 typedef struct {
   xrt_dnn_plan *plan;
   xrt_slice workspace;
-  size_t tensor_count; /* How many of the arguments are tensors. Their uids count from 1. */
+  bool uses_own_workspace; /* For the plan's part. */
+  size_t tensor_count;     /* How many of the arguments are tensors. Their uids count from 1. */
   binding *bindings;
   CUdeviceptr *uploads;         /* For each temporary that has floats. */
   _Atomic int64_t dropout_runs; /* Of all contexts, so that no two requests drop the same elements. */
@@ -133,40 +135,58 @@ static bool find_binding(const compiled_graph *self, const loaded_graph *loaded,
   return find_whole(self, loaded, uid, out);
 }
 
+static xrt_status restore_plan(xrt_loader *loader, xrt_bytes serialized, xrt_dnn_plan *plan,
+                               xrt_error *error) {
+  const xrt_cudnn *cudnn;
+  XRT_TRY(xrt_cudnn_open(loader->scope, &cudnn, error));
+  XRT_TRY(xrt_cudnn_places(loader->scope, cudnn, 1, &plan->descriptor, error));
+  /* The copy ends in a NUL, in case cuDNN reads it as a C string. */
+  xrt_cudnn_attribute source = {.name = CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION,
+                                .type = CUDNN_TYPE_CHAR,
+                                .count = (int64_t)serialized.size,
+                                .values = xrt_arena_string(&loader->scope->arena, serialized)};
+  return source.values ? xrt_dnn_plan_make(cudnn, source, plan, error) : xrt_fail_memory(error);
+}
+
+static xrt_status replan(xrt_loader *loader, xrt_bytes serialized, xrt_dnn_plan *plan) {
+  xrt_dnn_graph graph = {.script = {.arena = &loader->scope->arena}, .engine = -1, .faulty_engine = -1};
+  XRT_TRY(xrt_saved_graph_read(serialized, &graph.script, loader->error));
+  return xrt_dnn_choose_engine(loader, &graph, NULL, plan);
+}
+
 static xrt_status load_plan(xrt_loader *loader, xrt_bytes serialized, xrt_dnn_plan **out_plan) {
   XRT_TRY(xrt_dnn_plan_find(loader, serialized, out_plan));
   if ((*out_plan)->descriptor) return XRT_OK;
-  const xrt_cudnn *cudnn;
-  XRT_TRY(xrt_cudnn_open(loader->scope, &cudnn, loader->error));
-  XRT_TRY(xrt_cudnn_places(loader->scope, cudnn, 1, &(*out_plan)->descriptor, loader->error));
-  /* The copy ends in a NUL, in case cuDNN reads it as a C string. */
-  xrt_cudnn_attribute source = {CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,
-                                (int64_t)serialized.size,
-                                xrt_arena_string(&loader->scope->arena, serialized)};
-  if (!source.values) return xrt_fail_memory(loader->error);
-  xrt_status status = xrt_dnn_plan_make(cudnn, source, *out_plan, loader->error);
+  xrt_error refusal;
+  xrt_status status = restore_plan(loader, serialized, *out_plan, &refusal);
+  if (status == XRT_OK) return XRT_OK;
+  /* With no place for a descriptor, cuDNN itself could not be opened. */
+  if (status == XRT_OUT_OF_MEMORY || !(*out_plan)->descriptor) {
+    *loader->error = refusal;
+    return status;
+  }
+  status = replan(loader, serialized, *out_plan);
   if (status == XRT_OK || status == XRT_OUT_OF_MEMORY || status == XRT_UNAVAILABLE) return status;
-  xrt_error_prefix(
-      loader->error,
-      "cuDNN %zu refuses the stored plan; compile the program with this GPU model and cuDNN version",
-      cudnn->functions->cudnnGetVersion());
+  xrt_error_prefix(loader->error,
+                   "compile the program with this GPU model and cuDNN version. cuDNN refuses the stored plan "
+                   "(%.200s), and no other can be made",
+                   refusal.message);
   return loader->error->status = XRT_INCOMPATIBLE;
 }
 
-static xrt_status find_workspace(const compiled_graph *self, loaded_graph *loaded, xrt_error *error) {
-  uint64_t needed = self->graph.workspace_size + loaded->plan->workspace_size;
+/* The frontend's part comes first. A plan that was made here may need more than XLA left after that. */
+static xrt_status find_workspace(xrt_loader *loader, const compiled_graph *self, loaded_graph *loaded) {
+  uint64_t of_frontend = self->graph.workspace_size;
   xrt_slice last = self->arguments[self->argument_count - 1].slice;
-  if (last.size < needed) {
-    return xrt_fail(
-        error, XRT_INCOMPATIBLE,
-        "its plan needs %llu bytes of workspace and has %llu; compile the program with this GPU model "
-        "and cuDNN version",
-        (unsigned long long)needed, (unsigned long long)last.size);
-  }
-  /* This cuDNN may need no workspace where the one that compiled the graph did. */
-  bool is_workspace = self->has_workspace || needed || !last.size;
+  bool is_workspace = self->has_workspace || of_frontend || !last.size;
   loaded->tensor_count = self->argument_count - is_workspace;
   if (is_workspace) loaded->workspace = last;
+  if (loaded->workspace.size < of_frontend) {
+    return xrt_fail(loader->error, XRT_MALFORMED, "its graph needs %llu bytes of workspace and has %llu",
+                    (unsigned long long)of_frontend, (unsigned long long)last.size);
+  }
+  loaded->uses_own_workspace = loaded->workspace.size - of_frontend < loaded->plan->workspace_size;
+  if (loaded->uses_own_workspace) xrt_load_workspace(loader, loaded->plan->workspace_size);
   return XRT_OK;
 }
 
@@ -178,7 +198,7 @@ static xrt_status load(xrt_loader *loader, const xrt_thunk *thunk, void **out_st
   loaded->uploads = XRT_NEW(&loader->scope->arena, CUdeviceptr, graph->temporary_count);
   if (!loaded->bindings || !loaded->uploads) return xrt_fail_memory(loader->error);
   XRT_TRY(load_plan(loader, graph->plan, &loaded->plan));
-  XRT_TRY(find_workspace(self, loaded, loader->error));
+  XRT_TRY(find_workspace(loader, self, loaded));
   for (size_t i = 0; i < graph->uid_count; i++) {
     if (find_binding(self, loaded, graph->uids[i], &loaded->bindings[i])) continue;
     return xrt_fail(loader->error, XRT_MALFORMED, "its cuDNN graph needs tensor %lld, which no buffer holds",
@@ -235,13 +255,14 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
                   : bound->value           ? (void *)bound->value
                                            : xrt_pointer(xrt_address(run, bound->slice));
   }
-  pointers[self->graph.uid_count] =
-      xrt_pointer(xrt_address(run, loaded->workspace) + self->graph.workspace_size);
+  pointers[self->graph.uid_count] = xrt_pointer(
+      loaded->uses_own_workspace ? xrt_run_workspace(run)
+                                 : xrt_address(run, loaded->workspace) + self->graph.workspace_size);
   return xrt_dnn_runner_launch(prepared->runner, run->stream, run->error);
 }
 
 const xrt_thunk_kind xrt_cudnn_thunk = {.name = "cudnn",
-                                        .traits = XRT_THUNK_CAPTURED,
+                                        .traits = XRT_THUNK_CAPTURED | XRT_THUNK_WORKSPACE,
                                         .decode = decode,
                                         .load = load,
                                         .prepare = prepare,

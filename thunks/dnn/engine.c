@@ -224,7 +224,7 @@ static xrt_status take_fastest(search *self, xrt_loader *loader, const xrt_thunk
 static xrt_status choose(search *self, xrt_loader *loader, const xrt_thunk *thunk) {
   XRT_TRY(xrt_cudnn_open(self->scope, &self->cudnn, self->error));
   XRT_TRY(xrt_script_build(&self->graph->script, self->scope, self->cudnn, &self->operations, self->error));
-  bool is_tuning = loader->options->tuning_cache != NULL;
+  bool is_tuning = thunk && loader->options->tuning_cache;
   if (self->graph->engine >= 0 && !is_tuning) {
     xrt_status status = take_stored(self);
     if (!is_refusal(status)) return status;
@@ -233,12 +233,13 @@ static xrt_status choose(search *self, xrt_loader *loader, const xrt_thunk *thun
   return is_tuning && self->count ? take_fastest(self, loader, thunk) : take_first(self);
 }
 
-xrt_status xrt_dnn_choose_engine(xrt_loader *loader, const xrt_thunk *thunk, xrt_dnn_plan *plan) {
+xrt_status xrt_dnn_choose_engine(xrt_loader *loader, const xrt_dnn_graph *graph, const xrt_thunk *thunk,
+                                 xrt_dnn_plan *plan) {
   /* Fallbacks follow failed calls, which must not show in the error of a load that succeeds. */
   xrt_error error;
   cudnnBackendDescriptor_t chosen = NULL;
   plan->descriptor = &chosen;
-  search self = {.scope = loader->scope, .error = &error, .graph = thunk->data, .plan = plan};
+  search self = {.scope = loader->scope, .error = &error, .graph = graph, .plan = plan};
   xrt_status status = choose(&self, loader, thunk);
   /* Its place is made last, so that the plan is destroyed before what it was made from. */
   plan->descriptor = NULL;

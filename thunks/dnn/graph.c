@@ -29,10 +29,7 @@ xrt_status xrt_dnn_begin(xrt_decoder *decoder, xrt_thunk *thunk, xrt_dnn_graph *
 
 xrt_status xrt_dnn_finish(xrt_decoder *decoder, xrt_dnn_graph *graph, xrt_bytes scratch) {
   xrt_script *script = &graph->script;
-  xrt_script_node(script, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
-  xrt_script_set(script, CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 0);
-  xrt_script_list(script, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, graph->operations,
-                  graph->operation_count);
+  xrt_script_graph(script, graph->operations, graph->operation_count);
   if (script->is_out_of_memory) return xrt_fail_memory(decoder->error);
   /* Tuning caches know the problem by the alignments that its tensors really have. */
   xrt_bytes written = xrt_script_bytes(script);
@@ -165,7 +162,7 @@ xrt_status xrt_dnn_load(xrt_loader *loader, const xrt_thunk *thunk, void **out_s
   const xrt_dnn_graph *graph = thunk->data;
   xrt_dnn_plan *plan;
   XRT_TRY(find_plan(loader, graph, &plan));
-  if (!plan->descriptor) XRT_TRY(xrt_dnn_choose_engine(loader, thunk, plan));
+  if (!plan->descriptor) XRT_TRY(xrt_dnn_choose_engine(loader, graph, thunk, plan));
   if (plan->workspace_size > graph->scratch.size) xrt_load_workspace(loader, plan->workspace_size);
   *out_state = plan;
   return XRT_OK;

@@ -80,5 +80,7 @@ xrt_status xrt_dnn_prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const
                            void **out_state);
 xrt_status xrt_dnn_enqueue(xrt_run *run, const xrt_thunk *thunk);
 
-/* Gives a new plan its descriptor. */
-xrt_status xrt_dnn_choose_engine(xrt_loader *loader, const xrt_thunk *thunk, xrt_dnn_plan *plan);
+/* Gives a new plan its descriptor. Tuning names the problem after the thunk, and without one there is none.
+ */
+xrt_status xrt_dnn_choose_engine(xrt_loader *loader, const xrt_dnn_graph *graph, const xrt_thunk *thunk,
+                                 xrt_dnn_plan *plan);

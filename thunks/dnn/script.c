@@ -31,6 +31,12 @@ void xrt_script_real(xrt_script *script, cudnnBackendAttributeName_t name, cudnn
   xrt_script_set(script, name, type, bits);
 }
 
+void xrt_script_graph(xrt_script *script, const xrt_node *operations, size_t count) {
+  xrt_script_node(script, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+  xrt_script_set(script, CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 0);
+  xrt_script_list(script, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, operations, count);
+}
+
 int64_t *xrt_script_find(xrt_script *script, xrt_node node, cudnnBackendAttributeName_t name) {
   xrt_node current = -1;
   for (size_t i = 0; i < script->word_count;) {

@@ -4,7 +4,7 @@
 
 #include "thunks/dnn/cudnn.h"
 
-enum { XRT_SCRIPT_MAX_VALUES = 40, XRT_SCRIPT_MAX_ATTRIBUTES = 12 };
+enum { XRT_SCRIPT_MAX_VALUES = 256, XRT_SCRIPT_MAX_ATTRIBUTES = 12 };
 
 /* A descriptor's number in its script. */
 typedef int64_t xrt_node;
@@ -36,6 +36,9 @@ static inline void xrt_script_link(xrt_script *script, cudnnBackendAttributeName
 /* The type is CUDNN_TYPE_FLOAT or CUDNN_TYPE_DOUBLE. */
 void xrt_script_real(xrt_script *script, cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
                      double value);
+
+/* Ends the script with the graph of these operations. */
+void xrt_script_graph(xrt_script *script, const xrt_node *operations, size_t count);
 
 /* The values of a descriptor's attribute, until more is written; NULL if it has none. */
 int64_t *xrt_script_find(xrt_script *script, xrt_node node, cudnnBackendAttributeName_t name);

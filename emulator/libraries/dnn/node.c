@@ -5,7 +5,6 @@
 
 #include "emulator/libraries/dnn/engine.h"
 #include "emulator/libraries/dnn/graph.h"
-#include "emulator/libraries/dnn/nvidia_plan.h"
 
 static const char saved_plan_key[] = "xrt_emulator_plan";
 
@@ -81,13 +80,14 @@ char *plan_save(const json_t *plan) {
 cudnnStatus_t plan_restore(const char *text, json_t **plan) {
   json_t *document = json_loads(text, 0, NULL);
   REQUIRE(document, CUDNN_STATUS_BAD_PARAM, "the saved plan is not JSON");
-  json_t *node = json_incref(json_object_get(document, saved_plan_key));
-  cudnnStatus_t status = node ? CUDNN_STATUS_SUCCESS : nvidia_plan_translate(document, &node);
+  json_t *node = json_object_get(document, saved_plan_key);
+  cudnnStatus_t status = CUDNN_STATUS_NOT_SUPPORTED;
+  if (node_type(node) == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
+    status = check_tree(node);
+  } else {
+    emu_fail(status, "the plan was saved by NVIDIA's cuDNN, and runs only on the GPU that it was made for");
+  }
+  *plan = status ? NULL : json_incref(node);
   json_decref(document);
-  if (!status && node_type(node) != CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
-    status = emu_fail(CUDNN_STATUS_BAD_PARAM, "what was saved is not a plan");
-  if (!status) status = check_tree(node);
-  if (status) json_decref(node);
-  *plan = status ? NULL : node;
   return status;
 }

@@ -1,6 +1,7 @@
-/* UBJSON, and the serialized cuDNN graphs that are written in it. */
+/* UBJSON, and the serialized cuDNN graphs that are written in it, and the JSON of their plans. */
 #include "tests/fuzz/fuzz.h"
 #include "thunks/dnn/frontend.h"
+#include "thunks/dnn/saved_graph.h"
 #include "thunks/dnn/ubjson.h"
 
 static void walk(xrt_ubjson value) {
@@ -21,7 +22,10 @@ void fuzz_one(xrt_bytes input) {
   xrt_arena arena = {0};
   xrt_frontend_graph graph;
   xrt_error error;
-  xrt_status status = xrt_frontend_graph_read(&arena, input, &graph, &error);
+  xrt_script script = {.arena = &arena};
+  xrt_status status = xrt_saved_graph_read(input, &script, &error);
+  if (status != XRT_OK) fuzz_check_refusal(status, &error);
+  status = xrt_frontend_graph_read(&arena, input, &graph, &error);
   if (status != XRT_OK) fuzz_check_refusal(status, &error);
   for (size_t i = 0; status == XRT_OK && i < graph.temporary_count; i++) {
     const xrt_frontend_temporary *temporary = &graph.temporaries[i];
@@ -35,6 +39,11 @@ void fuzz_one(xrt_bytes input) {
 #define COMMON "{U\22cudnn_backend_dataSU\2{}U\21fe_workspace_sizeI\1\0U\21variant_pack_uids[$i#i\3\1\2\3"
 
 void fuzz_seeds(void) {
+  fuzz_add_seed(LITERAL(
+      "{\"operationGraph\":{\"tensors\":[{\"name\":\"1\",\"dataType\":\"CUDNN_DATA_FLOAT\",\"dim\":[2,1],"
+      "\"isVirtual\":false,\"vectDim\":-1,\"isRagged\":[{\"name\":\"2\"}]}],\"nodes\":[{\"operation\":"
+      "\"CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR\",\"pointwiseMode\":\"CUDNN_POINTWISE_EXP\","
+      "\"alpha1\":1.0,\"X\":\"1\",\"Y\":\"2\"}]}}"));
   fuzz_add_seed(LITERAL(COMMON "U\16pass_by_values[[i\4{U\5indexi\3U\5valueSU\0103F800000}]]"
                                "U\31variant_pack_replacements[[i\1[i\5i\20]]]"
                                "U\27workspace_modifications[[i\6[i\0i\0[SU\0103F800000]]]]}"));
