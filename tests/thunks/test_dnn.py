@@ -11,7 +11,7 @@ from tests.thunks.arrays import Arrays, draw, wide
 from tests.thunks.convolutions import CHANNELS_LAST, Window, add_forward, with_precision
 
 
-def test_forward_in_every_type_rank_and_layout(xrt, mode):
+def forward_in_every_type_rank_and_layout():
     program = Arrays()
     for kind, space, groups, window, order in [
         ("f32", (9,), 1, Window(stride=2, padding=1), (0, 2, 1)),
@@ -25,7 +25,7 @@ def test_forward_in_every_type_rank_and_layout(xrt, mode):
         program.add(
             window.thunk("forward", [program.given(x, order), program.given(w, order)], [y], len(space))
         )
-    program.check(xrt, mode)
+    return program
 
 
 def gradient(function, like, dy):
@@ -34,7 +34,7 @@ def gradient(function, like, dy):
     return np.array([np.vdot(function(unit), dy) for unit in units]).reshape(like.shape)
 
 
-def test_both_gradients(xrt, mode):
+def both_gradients():
     program = Arrays()
     window = Window(stride=2, padding=1)
     x, w, dy = draw("f32", 2, 4, 5, 4), draw("f32", 6, 2, 3, 2), draw("f32", 2, 6, 3, 3)
@@ -42,7 +42,7 @@ def test_both_gradients(xrt, mode):
     dw = program.expect("f32", gradient(lambda unit: window.apply(x, unit), w, dy))
     program.add(window.thunk("backward_data", [program.given(dy), program.given(w)], [dx]))
     program.add(window.thunk("backward_filter", [program.given(x), program.given(dy)], [dw]))
-    program.check(xrt, mode)
+    return program
 
 
 ACTIVATIONS = {
@@ -54,27 +54,31 @@ ACTIVATIONS = {
 }
 
 
-def test_bias_side_input_and_every_activation(xrt, mode):
+def bias_side_input_and_every_activation():
     program = Arrays()
-    x, w, bias, z = draw("f32", 2, 8, 6, 6), draw("f32", 4, 8, 3, 3), draw("f32", 4), draw("f32", 2, 4, 4, 4)
+    forms = [("f32", 1, 0, None), ("f32", 0.5, 0, CHANNELS_LAST), ("f32", 2, -3, CHANNELS_LAST)]
     for name, activation in ACTIVATIONS.items():
-        for scale, side_scale, order in [(1, 0, None), (0.5, 0, CHANNELS_LAST), (2, -3, CHANNELS_LAST)]:
+        # cuDNN has a leaky ReLU only in the form in which XLA fuses one.
+        for kind, scale, side_scale, order in (
+            [("f16", 1, 0, CHANNELS_LAST)] if name == "kLeakyRelu" else forms
+        ):
+            x, w, bias, z = (draw(kind, *shape) for shape in [(2, 8, 6, 6), (4, 8, 3, 3), (4,), (2, 4, 4, 4)])
             y = activation(scale * Window().apply(x, w) + side_scale * z + bias[:, None, None])
             operands = [program.given(x, order), program.given(w, order), program.given(bias)]
             operands += [program.given(z, order)] if side_scale else []
             config = {"conv_result_scale": scale, "side_input_scale": side_scale, "leakyrelu_alpha": 0.25}
-            results = [program.expect("f32", y, order)]
+            results = [program.expect(kind, y, order)]
             program.add(
                 Window().thunk("forward_bias_activation", operands, results, activation_mode=name, **config)
             )
-    program.check(xrt, mode)
+    return program
 
 
 def in_vectors(array, length):
     return np.moveaxis(array.reshape(len(array), -1, length, *array.shape[2:]), 2, -1)
 
 
-def test_int8_plain_in_vectors_and_reordered(xrt, mode):
+def int8_plain_in_vectors_and_reordered():
     program = Arrays()
     x, w, bias = draw("s8", 2, 64, 4, 4), draw("s8", 32, 64, 3, 3), draw("f32", 32)
     exact = Window().apply(x, w)
@@ -101,10 +105,10 @@ def test_int8_plain_in_vectors_and_reordered(xrt, mode):
         }
         results = [program.expect("s8", in_vectors(y, length))]
         program.add(Window().thunk("forward_bias_activation", operands, results, **config))
-    program.check(xrt, mode)
+    return program
 
 
-def test_fp8_graph_with_scales_and_maximum(xrt, mode):
+def fp8_graph_with_scales_and_maximum():
     program = Arrays()
     x, w, z = draw("f8e4m3fn", 2, 16, 5, 5), draw("f8e4m3fn", 16, 16, 3, 3), draw("f32", 2, 16, 3, 3)
     value = np.maximum(Window().apply(x, w) / 2 + z, 0)
@@ -114,7 +118,7 @@ def test_fp8_graph_with_scales_and_maximum(xrt, mode):
     x, w, z = (program.given(array, CHANNELS_LAST) for array in (x, w, z))
     results = [program.expect("f8e4m3fn", value / 4, CHANNELS_LAST), program.expect("f32", value.max())]
     program.add(Window().thunk("forward_graph", [x, w, half, z, four], results, serialized_graph=text))
-    program.check(xrt, mode)
+    return program
 
 
 def engines(program, xrt):
@@ -154,12 +158,15 @@ def add_residual(program, kind, order=None):
     )
 
 
-def test_a_side_input_keeps_the_precompiled_engines(xrt):
+def residual_blocks():
     program = Arrays()
     add_residual(program, "f64")
     add_residual(program, "f16", CHANNELS_LAST)
-    program.check(xrt, "graph")
-    assert engines(program, xrt) == [1, 1]
+    return program
+
+
+def test_a_side_input_keeps_the_precompiled_engines(xrt):
+    assert engines(residual_blocks(), xrt) == [1, 1]
 
 
 def fused(text):
@@ -205,7 +212,7 @@ def norm(kind, **buffers):
     )
 
 
-def test_layer_norm_and_its_gradient(xrt, mode):
+def layer_norm_and_its_gradient():
     program = Arrays()
     x, dy = (draw("f32", 6, 16, 1, 1, seed=seed) for seed in range(2))
     scale, bias = (draw("f32", 1, 16, 1, 1, seed=seed) for seed in range(2))
@@ -224,7 +231,23 @@ def test_layer_norm_and_its_gradient(xrt, mode):
     }
     results = {name: program.expect("f32", array) for name, array in gradients.items()}
     program.add(norm("layer_bwd", **given, **saved, dy=program.given(dy), **results))
-    program.check(xrt, mode)
+    return program
+
+
+PROGRAMS = (
+    forward_in_every_type_rank_and_layout,
+    both_gradients,
+    bias_side_input_and_every_activation,
+    int8_plain_in_vectors_and_reordered,
+    fp8_graph_with_scales_and_maximum,
+    layer_norm_and_its_gradient,
+    residual_blocks,
+)
+
+
+@pytest.mark.parametrize("make", PROGRAMS)
+def test_agrees_with_numpy(xrt, mode, make):
+    make().check(xrt, mode)
 
 
 def test_norm_refuses_a_bias_of_another_shape(xrt):
