@@ -171,11 +171,22 @@ def _record(keys: tuple[str, ...]) -> Any:
     return collections.namedtuple("Record", keys, rename=True)
 
 
+def _array_like(old: Any, new: Any) -> Any:
+    jax = sys.modules["jax"]
+    if not isinstance(old, jax.Array):
+        return new
+    if jax.dtypes.issubdtype(old.dtype, jax.dtypes.prng_key):
+        return jax.random.wrap_key_data(new, impl=jax.random.key_impl(old))
+    return jax.numpy.asarray(new)
+
+
 def _like(module: Any, tree: Tree, arrays: Iterator[Any]) -> Any:
     """A copy of the caller's module with other arrays."""
     old, structure = sys.modules["jax"].tree.flatten(module)
     pairs = zip(leaves(tree, ""), old, strict=True)
-    return structure.unflatten([next(arrays) if node == LEAF else value for (_, node), value in pairs])
+    return structure.unflatten(
+        [_array_like(value, next(arrays)) if node == LEAF else value for (_, node), value in pairs]
+    )
 
 
 def rebuild(tree: Tree, arrays: Iterator[Any], given: Mapping[str, Any] | None = None) -> Any:

@@ -37,7 +37,7 @@ def export(
             XLA autotunes if the target is that GPU.
         checkpoint: A safetensors file, an index of shards, a folder with either, or arrays by name. It has
             the values of the weights that are given as shapes, and is copied a piece at a time.
-        shapes_only: Stores no values of weights. The model can be inspected, and runs once they are replaced.
+        shapes_only: Stores no values for those weights. The model can then be inspected, but not run.
         tuning: A file that keeps XLA's autotuning: written on the GPU, and read by exports with none.
         handlers: The custom calls for which the application will register handlers.
         settings: The keyword arguments of `xrt.Function`.

@@ -43,6 +43,8 @@ class Leaf:
     is_donated: bool = False
     sharding: Any = None
     """A PartitionSpec, a sharding or None."""
+    is_own: bool = False
+    """Of the module that is the function, and not of an argument."""
     is_state: bool = False
     is_ref: bool = False
     is_static: bool = False
@@ -51,6 +53,11 @@ class Leaf:
     """The leaf of the result that takes its place in memory."""
     axes: dict[int, str] = dataclasses.field(default_factory=dict)
     """The axes that have a named size."""
+
+    @property
+    def path(self) -> str:
+        """Its name within the argument or module that holds it."""
+        return self.name if self.is_own else self.name.partition(".")[2] or self.name
 
     @property
     def has_values(self) -> bool:

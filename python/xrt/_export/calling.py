@@ -30,7 +30,7 @@ def _module_leaves(module: Any) -> list[Leaf]:
 
     names = distinct((name for name, _ in _trees.leaves(pytrees.tree_of(module), "")), "weights")
     return [
-        Leaf(name, value, is_weight=True, is_static=is_setting(value) or pytrees.is_ref(value))
+        Leaf(name, value, is_weight=True, is_own=True, is_static=is_setting(value) or pytrees.is_ref(value))
         for name, value in zip(names, jax.tree.leaves(module), strict=True)
     ]
 

@@ -54,14 +54,18 @@ def _is_float(dtype: Any) -> bool:
     return "float" in dtype.name
 
 
-def find(arrays: Mapping[str, Any], name: str, shape: tuple[int, ...], dtype: Any) -> Deferred:
-    """The values of a weight. The checkpoint may leave out the argument's name, and have slashes for dots."""
-    names = [name, name.partition(".")[2] or name]
-    key = next((key for each in names for key in (each, each.replace(".", "/")) if key in arrays), None)
-    if key is None:
-        close = difflib.get_close_matches(names[1], list(arrays), 3, 0.3)
-        hint = f"; the nearest names are {', '.join(close)}" if close else ""
-        raise ValueError(f"the checkpoint has no array for the weight {name}{hint}")
+def find(arrays: Mapping[str, Any], name: str, path: str) -> str:
+    """A weight's key in the checkpoint: its name or its path in the argument, with dots or slashes."""
+    for key in (name, name.replace(".", "/"), path, path.replace(".", "/")):
+        if key in arrays:
+            return key
+    close = difflib.get_close_matches(path, list(arrays), 3, 0.3)
+    hint = f"; the nearest names are {', '.join(close)}" if close else ""
+    raise ValueError(f"the checkpoint has no array for the weight {name}{hint}")
+
+
+def convert(arrays: Mapping[str, Any], key: str, name: str, shape: tuple[int, ...], dtype: Any) -> Deferred:
+    """The array under a key, as the weight of that name, shape and type."""
     value = arrays[key]
     found = value if isinstance(value, Deferred) else Deferred(value.shape, value.dtype, lambda: value)
     as_bytes = np.dtype(np.uint8), (math.prod(shape) * dtype.itemsize,)

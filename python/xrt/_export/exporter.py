@@ -126,7 +126,7 @@ class _Exporter:
         else:
             self.sample |= {f"{prepared.name}/{name}": array for name, array in arrays.items()}
 
-    def write_arrays(self, is_shapes_only: bool) -> dict[str, Any]:
+    def write_arrays(self) -> dict[str, Any]:
         """Returns the manifest's keys for the files that it wrote."""
         contents = {_WEIGHTS: self.weights.arrays, _STATE: self.state.initial, _SAMPLE: self.sample}
         writers = {
@@ -137,10 +137,7 @@ class _Exporter:
             def show(done: int, total: int, file: str = file) -> None:
                 self.status.text = f"writing {file}, {done >> 20} of {total >> 20} MiB"
 
-            if is_shapes_only and file == _WEIGHTS:
-                writer.leave_hole()
-            else:
-                writer.write_arrays(show)
+            writer.write_arrays(self.weights.without_values if file == _WEIGHTS else (), show)
         model_id = tensor_files.model_id(writers.values())
         for writer in writers.values():
             writer.write_header(model_id)
@@ -185,7 +182,7 @@ def export_functions(
             _warn_if_rows_interact(each)
         compiled = exporter.compile(prepared, tuning)
         for each in prepared:
-            if each.call.function.sample is not None and not shapes_only:
+            if each.call.function.sample is not None and not exporter.weights.without_values:
                 exporter.add_sample(each)
         for name, content in (files or {}).items():
             if isinstance(content, bytes):
@@ -196,7 +193,7 @@ def export_functions(
             "format": folder.FORMAT,
             "version": _VERSION,
             "producer": f"JAX {jax.__version__}",
-            **exporter.write_arrays(shapes_only),
+            **exporter.write_arrays(),
             **({"files": list(files)} if files else {}),
             **(extra or {}),
             "functions": [each.entry for each in prepared],

@@ -101,7 +101,9 @@ def tree_of(node: Any, are_numbers_static: bool = False) -> _trees.Tree:
     elif keys and all(isinstance(key, jax.tree_util.GetAttrKey) for key in keys):
         tree = _trees.container("record", [key.name for key in keys], children)
     else:
-        tree = _trees.container("list" if isinstance(node, list) else "tuple", range(len(keys)), children)
+        # An NNX list leaves out the items that hold no array, and the others keep their numbers.
+        places = [getattr(key, "idx", place) for place, key in enumerate(keys)]
+        tree = _trees.container("list" if isinstance(node, list) else "tuple", places, children)
     return tree | {"module": True} if is_module(node) else tree
 
 

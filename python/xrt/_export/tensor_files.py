@@ -6,7 +6,7 @@ The safetensors package holds a whole file in memory to write it, and a whole ar
 import json
 import os
 import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -74,11 +74,17 @@ class Writer:
         text += b" " * (-(8 + len(text)) % _ALIGNMENT)
         return struct.pack("<Q", len(text)) + text
 
-    def write_arrays(self, show: Callable[[int, int], None]) -> None:
+    def write_arrays(self, holes: Container[str], show: Callable[[int, int], None]) -> None:
+        """The arrays in `holes` take no room on disk. Their checksums do not match, so they never run."""
+        if any(name in holes for name in self._arrays):
+            self._metadata["xrt.shapes_only"] = "true"
         done, total = 0, sum(array.nbytes for array in self._arrays.values())
         with self._path.open("xb") as file:
             file.seek(len(self._header(_UNKNOWN)))
             for name, array in self._arrays.items():
+                if name in holes:
+                    file.truncate(file.seek(array.nbytes, os.SEEK_CUR))
+                    continue
                 checksum = xxhash.xxh3_64()
                 for piece in array.pieces():
                     data = piece.view(np.uint8).data
@@ -86,12 +92,6 @@ class Writer:
                     done += file.write(data)
                     show(done, total)
                 self.checksums[name] = checksum.hexdigest()
-
-    def leave_hole(self) -> None:
-        """Makes a sparse file with no values. Its checksums do not match, so that it cannot be run."""
-        self._metadata["xrt.shapes_only"] = "true"
-        with self._path.open("xb") as file:
-            file.truncate(len(self._header(_UNKNOWN)) + sum(each.nbytes for each in self._arrays.values()))
 
     def write_header(self, model_id: str) -> None:
         with self._path.open("r+b") as file:

@@ -33,20 +33,21 @@ def stored(value: Any, aval: Any) -> Deferred:
     return Deferred(aval.shape, aval.dtype, read)
 
 
-def _are_one_path(first: str, second: str) -> bool:
-    """As "params.encoder.w" is with "p.encoder.w" and "encoder.w", whatever the arguments are called."""
-    shorter, longer = sorted((name.split(".")[1:] or [name] for name in (first, second)), key=len)
-    return longer[-len(shorter) :] == shorter
+def _are_one_path(first: Leaf, second: Leaf) -> bool:
+    """As "params.encoder.w" is with "p.encoder.w" and with "encoder.w", whatever the arguments are called."""
+    shorter, longer = sorted((f".{first.path}", f".{second.path}"), key=len)
+    return longer.endswith(shorter)
 
 
 class Weights:
     def __init__(self, source: Mapping[str, Any] | None, is_shapes_only: bool) -> None:
         self.arrays: dict[str, Deferred] = {}
+        self.without_values: set[str] = set()
         self._source, self._is_shapes_only = source, is_shapes_only
         # Holds each value, so that its identity stays its own.
         self._values: list[Any] = []
-        # For each array, its names in the file and the names that it was given by.
-        self._named: dict[Hashable, dict[str, str]] = collections.defaultdict(dict)
+        # For each array, its names in the file each with the leaf that first had it.
+        self._named: dict[Hashable, dict[str, Leaf]] = collections.defaultdict(dict)
         self._closed_over: dict[Hashable, str] = {}
         self._by_content: dict[Hashable, list[str]] = collections.defaultdict(list)
 
@@ -58,16 +59,19 @@ class Weights:
         self.arrays[name] = array
         return name
 
-    def _values_of(self, leaf: Leaf) -> Deferred:
+    def _values_of(self, leaf: Leaf) -> tuple[Hashable, Deferred]:
+        """Also tells where they come from, which is the same for one array in several functions."""
         aval = leaf.abstract({})
-        if leaf.has_values or self._is_shapes_only:
-            return stored(leaf.value, aval)
+        if leaf.has_values:
+            return identity(leaf.value), stored(leaf.value, aval)
+        if self._is_shapes_only:
+            return leaf.path, stored(leaf.value, aval)
         if self._source is None:
             raise ValueError(
                 f"{leaf.name} is a weight, so it needs values, not a ShapeDtypeStruct; or name a checkpoint"
             )
-        aval = physical(aval)
-        return checkpoint.find(self._source, leaf.name, aval.shape, aval.dtype)
+        key, aval = checkpoint.find(self._source, leaf.name, leaf.path), physical(aval)
+        return key, checkpoint.convert(self._source, key, leaf.name, aval.shape, aval.dtype)
 
     def add_named(self, function: str, leaves: Sequence[Leaf]) -> list[str | None]:
         """The name in the file of each leaf that is a weight. Functions share an array that all name."""
@@ -77,15 +81,16 @@ class Weights:
             if not leaf.is_weight:
                 chosen.append(None)
                 continue
-            array = self._values_of(leaf)
+            source, array = self._values_of(leaf)
             self._values.append(leaf.value)
-            source = identity(leaf.value) if leaf.has_values else leaf.name
             known = self._named[source, array.shape, array.dtype]
             free = {name: given for name, given in known.items() if name not in taken}
-            same = [name for name, given in free.items() if given == leaf.name]
-            same = same or [name for name, given in free.items() if _are_one_path(given, leaf.name)]
+            same = [name for name, given in free.items() if given.name == leaf.name]
+            same = same or [name for name, given in free.items() if _are_one_path(given, leaf)]
             name = same[0] if len(same) == 1 else self._store(array, leaf.name, function)
-            known.setdefault(name, leaf.name)
+            known.setdefault(name, leaf)
+            if self._is_shapes_only and not leaf.has_values:
+                self.without_values.add(name)
             taken.add(name)
             chosen.append(name)
         return chosen
