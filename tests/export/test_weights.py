@@ -9,6 +9,7 @@ import pytest
 
 import xrt as package
 from tests.export.support import assert_same, exported, manifest, normal, weights
+from tests.support.tensors import write_tensors
 
 TABLE, BIAS = jnp.asarray(normal(300, 4)), normal(4)
 
@@ -95,3 +96,58 @@ def test_weights_may_hold_settings_or_be_part_of_an_argument(tmp_path):
 def test_a_weight_can_be_a_result(tmp_path):
     w = normal(4)
     assert_same(exported(tmp_path, lambda w: (w, w + 1), w, weights=0)(), (w, w + 1), 0)
+
+
+def replace_weights(path, arrays):
+    write_tensors(path / "new", weights(path) | arrays)
+    (path / "new").replace(path / "weights.safetensors")
+    return package.load(path, device="emulator")
+
+
+def test_weights_that_are_equal_at_export_can_be_replaced_apart(tmp_path):
+    ones, also_ones, x = np.ones(4, np.float32), np.ones(4, np.float32), normal(4)
+
+    def function(params, x):
+        return (x + params["a"] + 10 * params["b"]) * ones + also_ones
+
+    exported(tmp_path, function, {"a": ones, "b": ones}, x, weights="params")
+    assert sorted(weights(tmp_path)) == ["also_ones", "ones", "params.a", "params.b"]
+    trained = {"a": normal(4), "b": normal(4)}
+    model = replace_weights(tmp_path, {f"params.{name}": value for name, value in trained.items()})
+    assert_same(model(x), function(trained, x))
+
+
+def test_functions_share_an_array_by_its_path_whatever_the_argument_is_called(tmp_path):
+    zeros, x = np.zeros(4, np.float32), normal(4)
+    params = {"encoder": {"w": normal(4), "b": zeros}, "b": zeros}
+    functions = {
+        "whole": package.Function(lambda params, x: params["b"] + x, params, x, weights=0, sample=None),
+        "part": package.Function(
+            lambda p, x: p["w"] * x, {"w": params["encoder"]["w"], "c": zeros}, x, weights=0, sample=None
+        ),
+    }
+    exported(tmp_path, functions)
+    assert sorted(weights(tmp_path)) == ["p.c", "params.b", "params.encoder.b", "params.encoder.w"]
+
+
+def test_an_array_that_each_trace_makes_anew_is_stored_once(tmp_path):
+    def function(x):
+        return x * np.linspace(0, 1, 4) + np.ones(4)
+
+    functions = {
+        name: package.Function(function, normal(1, 4), batch_sizes=[1, 2], sample=None) for name in "ab"
+    }
+    exported(tmp_path, functions)
+    assert sum(array[0] == 0 for array in weights(tmp_path).values()) == 1
+    assert len(weights(tmp_path)) == 3
+
+
+def test_damaged_weights_are_refused_and_replaced_ones_are_not(tmp_path):
+    exported(tmp_path, lambda w, x: w * x, normal(64), normal(64), weights="w")
+    with (tmp_path / "weights.safetensors").open("r+b") as file:
+        file.seek(-128, 2)
+        file.write(bytes(128))
+    with pytest.raises(package.Error, match="checksum"):
+        package.load(tmp_path, device="emulator")(normal(64))
+    w, x = normal(64), normal(64)
+    assert_same(replace_weights(tmp_path, {"w": w})(x), w * x)
