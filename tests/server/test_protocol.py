@@ -1,7 +1,10 @@
 """The protocol, through NVIDIA's client and by hand."""
 
+import contextlib
 import gzip
 import json
+import os
+import random
 import re
 
 import ml_dtypes
@@ -13,7 +16,7 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 from tests.ffi.calls import PLAIN, call
 from tests.model.models import MODELS, classify, rows
 from tests.server import models
-from tests.server.harness import Server, refusal
+from tests.server.harness import Reply, Server, refusal
 from tests.server.models import integers, write_model
 from tests.support.cases import fixture
 from tests.support.encode import Executable
@@ -444,3 +447,26 @@ def test_a_taken_port_is_reported(server):
     status, log = refusal(MODELS / "classifier", "--port", server.port)
     assert status == 1
     assert "Address already in use" in log
+
+
+def test_a_damaged_text_is_answered_only_as_python_reads_it(server):
+    numbers = random.Random(0)
+    request = {
+        "id": "a\\",
+        "inputs": [X | {"shape": [2, 2], "data": [[1, 2], [30, 4]]}],
+        "outputs": [{"name": "y"}],
+    }
+    pieces = [*'[]{},:"\\ -.e09', "null", "[]", "{}", '"data":', "\0"]
+    with contextlib.closing(server.connect()) as connection:
+        for _ in range(int(os.environ.get("XRT_SERVER_MUTANTS", "2000"))):
+            text = json.dumps(request)
+            for _ in range(numbers.randint(1, 3)):
+                at = numbers.randrange(len(text))
+                text = text[:at] + numbers.choice(["", *pieces]) + text[at + numbers.randrange(3) :]
+            connection.request("POST", "/v2/models/add/infer", text.encode())
+            reply = Reply.of(connection.getresponse())
+            assert reply.status in (200, 400), text
+            if reply.status == 200:
+                assert (
+                    reply.data == (np.ravel(json.loads(text)["inputs"][0]["data"]).astype(int) + 1).tolist()
+                ), text
