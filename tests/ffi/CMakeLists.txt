@@ -5,10 +5,6 @@ if(NOT EXISTS ${ffi_headers} OR NOT TARGET xrt_emulator)
   return()
 endif()
 
-enable_language(CXX)
-get_directory_property(options COMPILE_OPTIONS)
-list(FILTER options EXCLUDE REGEX "-prototypes$")
-set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
 
 add_library(test_handlers SHARED typed.cc linked_status.cc)

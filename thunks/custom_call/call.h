@@ -1,8 +1,6 @@
 /* A decoded custom call, and what the targets that xrt has built in need to check one. */
 #pragma once
 
-#include <xrt.h>
-
 #include "runtime/thunk/decoder.h"
 #include "runtime/thunk/run.h"
 #include "thunks/custom_call/abi.h"
@@ -18,7 +16,6 @@ typedef struct {
   const xrt_operand *operands;
   const xrt_operand *results; /* They follow the operands. */
 } xrt_custom_call;
-#define xrt_call xrt_custom_call /* Until thunks/sort and thunks/solver use the new name. */
 
 static inline void *xrt_call_pointer(const xrt_run *run, const xrt_operand *buffer) {
   return xrt_pointer(xrt_address(run, buffer->slice));

@@ -54,12 +54,14 @@ class _Compiler:
         self.layouts = Layouts()
 
     def compile(self, job: Job) -> Compiled:
-        count = job.trace.mesh.size
+        count, device = job.trace.mesh.size, job.trace.mesh.devices.flat[0]
         is_local = self._target.is_local(count)
         recorder = callbacks.Recorder(job.trace.jaxpr, self._names)
         with on_target(self._target, count):
             lowered = _lower(job, recorder)
             module = lowered.compiler_ir()
+            if has_mosaic := mosaic.is_used(module):
+                mosaic.claim_architecture(job.trace.jaxpr, device)
             read = self.layouts.annotate(module, job)
             options = self._target.options(count) | libraries.compiler_options(lowered, is_local)
             with tuned(self._tuning, is_local) as tuning:
@@ -68,8 +70,8 @@ class _Compiler:
         compiled = Compiled(bytes(executable.serialize()), {}, job.name, job.trace.jaxpr, executable)
         if recorder.entries:
             compiled.manifest["callbacks"] = recorder.entries
-        if mosaic.is_used(module):
-            compiled.manifest["mosaic"] = mosaic.launches(compiled, job.trace.mesh.devices.flat[0])
+        if has_mosaic:
+            compiled.manifest["mosaic"] = mosaic.launches(compiled, device)
         return compiled
 
 

@@ -23,6 +23,8 @@ _VERSION, _OBJECT, _HASH, _ENTRY, _CUBIN, _KERNEL = 1, 2, 4, 5, 8, 9
 _NVSHMEM, _MULTIMEM, _COLLECTIVE_METADATA, _COLLECTIVE_ID = 3, 7, 14, 16
 _VERSIONS = range(3, 6)
 _RECORDING_SECONDS = 300
+_PRIMITIVES = ("pallas_call", "mpmd_map", "core_map", "mosaic_gpu_p", "call_exported")
+_architectures: list[int] = []
 
 
 class _RefusalError(Exception):
@@ -59,17 +61,38 @@ def _fields(message: bytes) -> dict[int, Any]:
     return fields
 
 
+def _architecture(device: Any) -> int:
+    return int(device.compute_capability.replace(".", ""))
+
+
+def _check_architecture(built: int, device: Any) -> None:
+    if built != _architecture(device):
+        raise _RefusalError(
+            f"Mosaic keeps the first architecture of a process, here sm_{built}, and the target is "
+            f"sm_{_architecture(device)}; export for each in a process of its own"
+        )
+
+
+def _refusal(line: str, reason: Exception) -> Error:
+    return Error(f"xrt cannot run the Mosaic GPU kernel at {line}: {reason}", "XRT_UNSUPPORTED")
+
+
+def claim_architecture(jaxpr: Any, device: Any) -> None:
+    """Comes before compiling, which for a second architecture fails in ptxas or builds for the first."""
+    _architectures.append(_architecture(device))
+    try:
+        _check_architecture(_architectures[0], device)
+    except _RefusalError as reason:
+        line = locations.find(jaxpr, lambda equation: equation.primitive.name in _PRIMITIVES)
+        raise _refusal(line, reason) from None
+
+
 def _check(fields: dict[int, Any], device: Any) -> None:
     if fields.get(_VERSION) not in _VERSIONS or not {_OBJECT, _HASH, _ENTRY, _CUBIN, _KERNEL} <= set(fields):
         raise _RefusalError("this JAX stores it in a form that xrt does not read; use JAX 0.11.2 to 0.12.1")
     if any(map(fields.get, (_NVSHMEM, _MULTIMEM, _COLLECTIVE_METADATA))) or _COLLECTIVE_ID in fields:
         raise _RefusalError("it reaches into other GPUs; use JAX's collectives around a kernel for one GPU")
-    built, wanted = Elf(fields[_CUBIN]).cuda_architecture(), int(device.compute_capability.replace(".", ""))
-    if built != wanted:
-        raise _RefusalError(
-            f"it was compiled for sm_{built}, and the target is sm_{wanted}. Mosaic keeps the first target "
-            "of a process, so export for each target in a process of its own"
-        )
+    _check_architecture(Elf(fields[_CUBIN]).cuda_architecture(), device)
 
 
 def _record(fields: dict[int, Any], call: CustomCall) -> Any:
@@ -108,8 +131,7 @@ def launches(compiled: "Compiled", device: Any) -> dict[str, Any]:
             _check(fields, device)
             recorded[fields[_HASH].hex()] = _record(fields, call)
         except _RefusalError as reason:
-            line = locations.of_instruction(compiled.jaxpr, compiled.hlo(), _TARGET)
-            raise Error(
-                f"xrt cannot run the Mosaic GPU kernel at {line}: {reason}", "XRT_UNSUPPORTED"
+            raise _refusal(
+                locations.of_instruction(compiled.jaxpr, compiled.hlo(), _TARGET), reason
             ) from None
     return recorded
