@@ -13,7 +13,7 @@ add_library(xrt_emulator_factor STATIC common/factor.c)
 target_link_libraries(xrt_emulator_factor PUBLIC xrt_emulator_common PkgConfig::LAPACKE PkgConfig::OPENBLAS)
 
 xrt_add_emulator_library(xrt_emulator_blas
-  SOURCES blas/batched_factor.c blas/coefficient.c blas/gemm.c blas/handle.c blas/lt_descriptors.c
+  SOURCES common/openblas.c blas/batched_factor.c blas/coefficient.c blas/gemm.c blas/handle.c blas/lt_descriptors.c
           blas/lt_matmul.c blas/lt_problem.c blas/multiply.c blas/product.c blas/product_types.c
           blas/scal.c blas/trsm.c
   LIBRARIES xrt_emulator_factor
@@ -26,7 +26,7 @@ xrt_add_emulator_library(xrt_emulator_nccl
   ALIASES libnccl.so.2)
 
 xrt_add_emulator_library(xrt_emulator_dnn
-  SOURCES dnn/attributes.c dnn/convolution.c dnn/descriptor.c dnn/engine.c dnn/execute.c dnn/graph.c
+  SOURCES common/openblas.c dnn/attributes.c dnn/convolution.c dnn/descriptor.c dnn/engine.c dnn/execute.c dnn/graph.c
           dnn/handle.c dnn/matmul.c dnn/movement.c dnn/node.c dnn/norm.c dnn/operation.c
           dnn/pointwise.c dnn/ragged.c dnn/random.c dnn/reduction.c dnn/reorder.c dnn/tensor.c
   LIBRARIES xrt_emulator_common PkgConfig::JANSSON PkgConfig::OPENBLAS
@@ -38,7 +38,7 @@ xrt_add_emulator_library(xrt_emulator_fft
   ALIASES libcufft.so.12 libcufft.so.11)
 
 xrt_add_emulator_library(xrt_emulator_solver
-  SOURCES solver/cusparse.c solver/direct.c solver/eigen.c solver/general_eigen.c solver/request.c
+  SOURCES common/openblas.c solver/cusparse.c solver/direct.c solver/eigen.c solver/general_eigen.c solver/request.c
           solver/sparse.c solver/svd.c solver/tridiagonal.c
   LIBRARIES xrt_emulator_factor
   ALIASES libcusolver.so.12 libcusolver.so.11)
