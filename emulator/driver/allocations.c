@@ -32,18 +32,25 @@ static size_t first_above(uint64_t address) {
   return low;
 }
 
+static bool holds(const allocation *memory, uint64_t address) {
+  return address - memory->base < memory->size;
+}
+
 allocation *allocation_find(uint64_t address) {
+  /* Where in the table the last search for each page ended. An entry that is out of date only costs a search.
+   */
+  static uint32_t hints[1 << 14];
+  uint32_t *hint = &hints[address / 4096 % COUNT_OF(hints)];
+  if (*hint < table_count && holds(table[*hint], address)) return table[*hint];
   const size_t above = first_above(address);
-  return above && address - table[above - 1]->base < table[above - 1]->size ? table[above - 1] : NULL;
+  if (!above || !holds(table[above - 1], address)) return NULL;
+  *hint = (uint32_t)(above - 1);
+  return table[above - 1];
 }
 
 bool allocation_overlaps(uint64_t base, size_t size) {
   const size_t above = first_above(base);
   return allocation_find(base) || (above < table_count && table[above]->base - base < size);
-}
-
-bool allocation_is_on_host(const allocation *memory) {
-  return memory->kind == MEMORY_PINNED || memory->kind == MEMORY_REGISTERED;
 }
 
 bool allocation_is_visible(const allocation *memory, CUcontext context) {
@@ -110,6 +117,7 @@ CUresult allocation_adopt(CUcontext context, memory_kind kind, uint64_t base, si
   }
   *memory = (allocation){
       base, size, kind, context, .references = 1, .id = ++last_id, .range_base = base, .range_size = size};
+  memory->memory_type = allocation_is_on_host(memory) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
   if (kind != MEMORY_GLOBAL) memory->ordinal = ordinals[allocation_is_on_host(memory)]++;
   memmove(&table[position + 1], &table[position], (table_count - 1 - position) * sizeof(allocation *));
   table[position] = memory;
@@ -138,12 +146,16 @@ CUresult allocation_create(CUcontext context, memory_kind kind, size_t size, all
   if (pages == MAP_FAILED) return fail_host_memory();
   const uint64_t base = (uintptr_t)pages + MARGIN;
   const CUresult status = allocation_adopt(context, kind, base, size, out_allocation);
-  if (status != CUDA_SUCCESS) {
-    munmap(pages, size + 2 * MARGIN);
-    return status;
-  }
-  if (kind != MEMORY_GLOBAL) allocation_poison(base, size);
-  return CUDA_SUCCESS;
+  if (status != CUDA_SUCCESS) munmap(pages, size + 2 * MARGIN);
+  return status;
+}
+
+void allocation_poison_unlocked(allocation *memory) {
+  memory->references++;
+  const int depth = suspend_lock();
+  allocation_poison(memory->base, memory->size);
+  resume_lock(depth);
+  allocation_release(memory);
 }
 
 static void quarantine(void *pages, size_t size) {
@@ -178,6 +190,20 @@ void allocation_remove(allocation *memory) {
   table_count--;
   if (uses_device_memory(memory->kind)) memory->context->bytes_in_use -= memory->size;
   emu_count_handle("allocation", -1);
+  allocation_release(memory);
+}
+
+void allocation_free_unlocked(allocation *memory) {
+  memory->references++;
+  allocation_remove(memory);
+  if (memory->references == 1 && owns_pages(memory->kind) && memory->size > GRANULE) {
+    /* In pieces, as the kernel makes other threads' page faults wait while it drops pages. */
+    const int depth = suspend_lock();
+    for (size_t done = 0; done + GRANULE <= memory->size; done += GRANULE) {
+      madvise(host_pointer(memory->base - MARGIN + done), GRANULE, MADV_DONTNEED);
+    }
+    resume_lock(depth);
+  }
   allocation_release(memory);
 }
 

@@ -26,11 +26,12 @@ typedef struct allocation {
   const char *symbol;      /* of a global */
   uint32_t mapped_devices; /* of mapped memory: a bit for each device that has been given access */
   handle_header *physical; /* of mapped memory */
-  uint64_t range_base;     /* the allocation itself, or the reservation that mapped memory lies in */
+  CUmemorytype memory_type;
+  uint64_t range_base; /* the allocation itself, or the reservation that mapped memory lies in */
   size_t range_size;
 } allocation;
 
-/* Fresh, poisoned memory that is aligned to 256 bytes and no more. */
+/* Fresh memory that is aligned to 256 bytes and no more. */
 CUresult allocation_create(CUcontext context, memory_kind kind, size_t size, allocation **out_allocation);
 /* Enters pages that someone else owns. */
 CUresult allocation_adopt(CUcontext context, memory_kind kind, uint64_t base, size_t size,
@@ -40,10 +41,17 @@ void allocation_remove(allocation *memory);
 void allocation_release(allocation *memory);
 void allocation_discard_all(CUcontext context);
 void allocation_poison(uint64_t base, size_t size);
+/* These let go of the lock while they touch the pages, which for a model's weights takes long. */
+void allocation_poison_unlocked(allocation *memory);
+void allocation_free_unlocked(allocation *memory);
 
 allocation *allocation_find(uint64_t address);
 bool allocation_overlaps(uint64_t base, size_t size);
-bool allocation_is_on_host(const allocation *memory);
+
+static inline bool allocation_is_on_host(const allocation *memory) {
+  return memory->kind == MEMORY_PINNED || memory->kind == MEMORY_REGISTERED;
+}
+
 /* How much is mapped from its base on. The driver's own allocations fill whole pages of a GPU, so a kernel
  * that reads a little past one faults only if it ends with its last page. */
 size_t allocation_mapped_size(const allocation *memory);

@@ -4,7 +4,7 @@
 #include <time.h>
 
 _Thread_local thread_state thread_storage;
-static pthread_mutex_t driver_mutex = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t driver_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 int lock_driver(void) {
   if (this_thread.lock_depth++ == 0) pthread_mutex_lock(&driver_mutex);
@@ -38,10 +38,12 @@ void wait_unlocked(pthread_cond_t *condition, double seconds) {
     pthread_cond_wait(condition, &driver_mutex);
     return;
   }
-  const double end = monotonic_seconds() + seconds;
-  struct timespec deadline = {.tv_sec = (time_t)end};
-  deadline.tv_nsec = (long)((end - (double)deadline.tv_sec) * 1e9);
-  pthread_cond_clockwait(condition, &driver_mutex, CLOCK_MONOTONIC, &deadline);
+  struct timespec deadline;
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  const int64_t nanoseconds = deadline.tv_nsec + (int64_t)(seconds * 1e9);
+  deadline.tv_sec += nanoseconds / 1000000000;
+  deadline.tv_nsec = nanoseconds % 1000000000;
+  pthread_cond_timedwait(condition, &driver_mutex, &deadline);
 }
 
 bool array_make_room(void *array_address, size_t count, size_t item_bytes) {

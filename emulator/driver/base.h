@@ -76,6 +76,9 @@ static inline thread_state *find_this_thread(void) {
 
 #define this_thread (*find_this_thread())
 
+/* An entry point, which is never called with it held, may take it directly if it calls nothing that locks. */
+extern pthread_mutex_t driver_mutex;
+
 /* The lock is recursive. */
 int lock_driver(void);
 void unlock_driver(const int *guard);

@@ -3,6 +3,9 @@
 
 /* Device-to-host copies up to this size take their value from XRT_EMULATOR_SCALARS. */
 #define MAX_SCRIPTED_BYTES 4
+/* Larger copies from or to the host run beside other work, as on a GPU's copy engines. Smaller ones take
+ * their turn, so that the seed alone decides the order. */
+#define MAX_ORDERED_COPY_BYTES (256 << 10)
 
 typedef struct {
   void *address;
@@ -109,6 +112,8 @@ static CUresult fill_copy(copy_work *copy) {
   copy->target_home = memory_home_of(shape->target.address);
   copy->source_home = memory_home_of(shape->source.address);
   copy->work.needs = copy->to_host || copy->from_host ? COMPUTE_NOTHING : COMPUTE_COPIES;
+  copy->work.leaves_device_free =
+      (copy->to_host || copy->from_host) && copy->source_span > MAX_ORDERED_COPY_BYTES;
   copy->work.reaches_peers = true;
   copy->work.ranges = copy->ranges;
   return work_check_ranges(&copy->work);
@@ -147,7 +152,9 @@ static CUresult submit_copy(const char *call, const copy_shape *shape, CUstream 
       work_release(item);
       return fail_host_memory();
     }
+    const int depth = suspend_lock();
     memcpy(copy->staged, shape->source.address, copy->source_span);
+    resume_lock(depth);
   }
   TRY(stream_submit(stream, item, false));
   return waits ? stream_wait(stream) : CUDA_SUCCESS;

@@ -150,15 +150,21 @@ EMU_EXPORT CUresult cuGraphExecNodeSetParams(CUgraphExec exec, CUgraphNode node,
   return update_node(exec, node, *parameters);
 }
 
+static __attribute__((noinline)) CUresult update_kernel(CUgraphExec exec, CUgraphNode node,
+                                                        const CUDA_KERNEL_NODE_PARAMS *kernel) {
+  if (kernel && kernel->func && shortcut_is_open())
+    return launch_check_shape(kernel->func, &LAUNCH_SHAPE_OF(kernel));
+  LOCK();
+  TRY(begin_call("cuGraphExecKernelNodeSetParams_v2"));
+  return update_node(exec, node, kernel_parameters(kernel));
+}
+
 EMU_EXPORT CUresult cuGraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode node,
                                                    const CUDA_KERNEL_NODE_PARAMS *kernel) {
   ENTER();
   /* With computing off, nothing will look at the kernel's arguments. */
   if (kernel && launch_takes_shortcut(kernel->func, LAUNCH_SHAPE_OF(kernel))) return CUDA_SUCCESS;
-  if (kernel && kernel->func && shortcut_is_open())
-    return launch_check_shape(kernel->func, &LAUNCH_SHAPE_OF(kernel));
-  BEGIN();
-  return update_node(exec, node, kernel_parameters(kernel));
+  return update_kernel(exec, node, kernel);
 }
 
 EMU_EXPORT CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec exec, CUgraphNode node,

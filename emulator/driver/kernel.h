@@ -38,8 +38,8 @@ CUresult launch_set_attribute(launch_shape *shape, CUlaunchAttributeID id,
  * to do. For the others launch_check_shape decides. */
 static inline bool launch_takes_shortcut(CUfunction function, launch_shape shape) {
   return shortcut_is_open() && function && shape.grid[0] - 1 < MAX_GRID_WIDTH &&
-         ((shape.grid[1] - 1) | (shape.grid[2] - 1)) < MAX_GRID_HEIGHT && shape.block[1] == 1 &&
-         shape.block[2] == 1 && !function->info.required_cluster[0] &&
+         ((shape.grid[1] - 1) | (shape.grid[2] - 1)) < MAX_GRID_HEIGHT &&
+         !((shape.block[1] ^ 1) | (shape.block[2] ^ 1) | function->info.required_cluster[0]) &&
          shape.block[0] - 1 < function->max_threads &&
          (!function->info.required_block[0] ||
           (shape.block[0] == function->max_threads && shape.block[0] == function->info.required_block[0])) &&

@@ -10,6 +10,7 @@ static CUresult allocate(memory_kind kind, size_t size, void *out_address) {
   allocation *memory;
   TRY(allocation_create(context, kind, size, &memory));
   memcpy(out_address, &memory->base, sizeof memory->base);
+  allocation_poison_unlocked(memory);
   return CUDA_SUCCESS;
 }
 
@@ -34,7 +35,7 @@ static CUresult deallocate(memory_kind kind, uint64_t address) {
         "%p is not the start of an allocation that %s frees", host_pointer(address), this_thread.call);
   }
   CUcontext context = memory->context;
-  allocation_remove(memory);
+  allocation_free_unlocked(memory);
   return context_health(context);
 }
 
@@ -119,51 +120,44 @@ EMU_EXPORT CUresult cuMemGetAddressRange(CUdeviceptr *out_base, size_t *out_size
   return CUDA_SUCCESS;
 }
 
-/* Stores the low `size` bytes of the value, or zeros if the address is unknown. */
-static CUresult store(void *out, size_t size, const allocation *memory, uint64_t value) {
-  if (!memory->size) value = 0;
-  memcpy(out, &value, size);
-  return CUDA_SUCCESS;
-}
-
-static bool is_addressable(const allocation *memory) {
+static __attribute__((noinline)) bool is_addressable(const allocation *memory) {
   return memory->size && this_thread.context && allocation_is_visible(memory, this_thread.context);
 }
 
-static CUresult get_attribute(void *out, CUpointer_attribute attribute, const allocation *memory,
-                              CUdeviceptr address) {
+#define STORE(type, value) (memcpy(out, &(type){value}, sizeof(type)), CUDA_SUCCESS)
+
+/* For an unknown address, `memory` is all zeros, and so is each attribute. */
+static inline __attribute__((always_inline)) CUresult get_attribute(void *out, CUpointer_attribute attribute,
+                                                                    const allocation *memory,
+                                                                    CUdeviceptr address) {
   REQUIRE(out);
-  const bool on_host = allocation_is_on_host(memory);
-  const bool managed = memory->kind == MEMORY_MANAGED;
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
-      return store(out, sizeof(CUcontext), memory,
-                   memory->kind == MEMORY_MAPPED ? 0 : (uintptr_t)memory->context);
+      return STORE(CUcontext, memory->kind == MEMORY_MAPPED ? NULL : memory->context);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-      return store(out, sizeof(unsigned), memory, on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+      return STORE(unsigned, memory->memory_type);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
-      return store(out, sizeof address, memory, is_addressable(memory) ? address : 0);
+      return STORE(CUdeviceptr, is_addressable(memory) ? address : 0);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
-      return store(out, sizeof(void *), memory, on_host || managed ? address : 0);
+      return STORE(uintptr_t, allocation_is_on_host(memory) || memory->kind == MEMORY_MANAGED ? address : 0);
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
-      return store(out, sizeof(unsigned long long), memory, memory->id);
+      return STORE(unsigned long long, memory->id);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
-      return store(out, sizeof(unsigned), memory, managed);
+      return STORE(unsigned, memory->kind == MEMORY_MANAGED);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-      return store(out, sizeof(int), memory, memory->context ? (uint64_t)memory->context->device : 0);
+      return STORE(int, memory->context ? memory->context->device : 0);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
-      return store(out, sizeof address, memory, memory->range_base);
+      return STORE(CUdeviceptr, memory->range_base);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-      return store(out, sizeof(size_t), memory, memory->range_size);
+      return STORE(size_t, memory->range_size);
     case CU_POINTER_ATTRIBUTE_MAPPED:
-      return store(out, sizeof(unsigned), memory, true);
+      return STORE(unsigned, memory->size != 0);
     case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
-      return store(out, sizeof address, memory, memory->base);
+      return STORE(CUdeviceptr, memory->base);
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
-      return store(out, sizeof(size_t), memory, allocation_mapped_size(memory));
+      return STORE(size_t, allocation_mapped_size(memory));
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
-      return store(out, sizeof(unsigned), memory,
-                   is_addressable(memory) ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : 0);
+      return STORE(unsigned, is_addressable(memory) ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : 0);
     default:
       return emu_fail(CUDA_ERROR_NOT_SUPPORTED, "pointer attribute %d is not emulated", attribute);
   }
@@ -181,13 +175,24 @@ EMU_EXPORT CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribu
   return get_attribute(out, attribute, memory, address);
 }
 
-EMU_EXPORT CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **outs,
-                                           CUdeviceptr address) {
-  API();
+static inline __attribute__((always_inline)) CUresult get_attributes(unsigned count,
+                                                                     const CUpointer_attribute *attributes,
+                                                                     void *const *outs, CUdeviceptr address) {
   REQUIRE(attributes && outs);
   static const allocation unknown;
   const allocation *memory = allocation_find(address);
-  for (unsigned i = 0; i < count; i++)
-    TRY(get_attribute(outs[i], attributes[i], memory ? memory : &unknown, address));
+  if (!memory) memory = &unknown;
+  for (const CUpointer_attribute *end = attributes + count; attributes < end; attributes++)
+    TRY(get_attribute(*outs++, *attributes, memory, address));
   return CUDA_SUCCESS;
+}
+
+EMU_EXPORT CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **outs,
+                                           CUdeviceptr address) {
+  ENTER();
+  pthread_mutex_lock(&driver_mutex);
+  CUresult status = shortcut_is_open() ? CUDA_SUCCESS : begin_call(__func__);
+  if (status == CUDA_SUCCESS) status = get_attributes(count, attributes, outs, address);
+  pthread_mutex_unlock(&driver_mutex);
+  return status;
 }

@@ -127,7 +127,8 @@ bool scheduler_keep_waiting(task *running) {
 
 static CUresult run_unlocked(task *running) {
   /* A host function may block, and holds up only its own stream. */
-  set_occupancy(running, running->work->type->node_type != CU_GRAPH_NODE_TYPE_HOST);
+  set_occupancy(running, running->work->type->node_type != CU_GRAPH_NODE_TYPE_HOST &&
+                             !running->work->leaves_device_free);
   free_workers--;
   wake_worker();
   const int depth = suspend_lock();

@@ -28,8 +28,9 @@ struct work {
   compute_mode needs; /* the least mode in which it runs */
   const emu_range *ranges;
   size_t range_count;
-  bool reaches_peers; /* its ranges need no peer access */
-  bool synchronizes;  /* it signals other streams or waits for them, by means that are not edges */
+  bool leaves_device_free; /* other work can run meanwhile */
+  bool reaches_peers;      /* its ranges need no peer access */
+  bool synchronizes;       /* it signals other streams or waits for them, by means that are not edges */
 };
 
 /* `size` bytes of zeros that start with a `work`, or NULL. */
