@@ -25,10 +25,13 @@ xrt_deadline xrt_deadline_after(int64_t timeout_ms) {
 bool xrt_condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, xrt_deadline deadline) {
   if (xrt_deadline_has_passed(deadline)) return false;
   /* Cancelling only sets a flag, so that a signal handler can do it. */
-  int64_t end = deadline.cancellation ? xrt_clock_nanoseconds() + 10 * MILLISECOND : INT64_MAX;
-  if (deadline.nanoseconds < end) end = deadline.nanoseconds;
-  struct timespec until = {.tv_sec = end / SECOND, .tv_nsec = end % SECOND};
-  (void)pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until);
+  int64_t slice = deadline.cancellation ? 10 * MILLISECOND : SECOND;
+  int64_t left = deadline.nanoseconds - xrt_clock_nanoseconds();
+  struct timespec until;
+  (void)clock_gettime(CLOCK_REALTIME, &until);
+  int64_t end = until.tv_sec * (int64_t)SECOND + until.tv_nsec + (left < slice ? left : slice);
+  until = (struct timespec){.tv_sec = end / SECOND, .tv_nsec = end % SECOND};
+  (void)pthread_cond_timedwait(condition, lock, &until);
   return true;
 }
 

@@ -32,7 +32,8 @@ static inline bool xrt_deadline_has_passed(xrt_deadline deadline) {
          (deadline.nanoseconds != INT64_MAX && xrt_clock_nanoseconds() >= deadline.nanoseconds);
 }
 
-/* Waits for a signal, or for a short while if the deadline can be cancelled. False once it has passed. */
+/* Waits for a signal, or for a short while. False once the deadline has passed. The condition variable must
+ * have the default attributes. */
 bool xrt_condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, xrt_deadline deadline);
 
 /* Sets this thread's token: a flag that is set when something which it may wait for has failed; or NULL. */

@@ -73,23 +73,3 @@ void xrt_device_enter_to_release(const xrt_device *device, xrt_guard *guard);
 xrt_status xrt_device_allocate(const xrt_device *device, xrt_memory memory, size_t size,
                                CUdeviceptr *out_address, xrt_error *error);
 void xrt_device_free(const xrt_device *device, xrt_memory memory, CUdeviceptr address);
-
-/* Idle threads of a few of XLA's kernels read, and ignore, up to this much past an array. */
-enum { XRT_OVERREAD_BYTES = 4096 };
-
-/* What CUDA knows of an address. */
-typedef struct {
-  bool is_known;
-  xrt_memory memory;
-  int ordinal;     /* Of the GPU that it was allocated on. */
-  CUdeviceptr end; /* Of its allocation, or of its reserved range, which need not all be mapped. */
-} xrt_address_info;
-
-/* These three need the device to be current. */
-xrt_status xrt_device_query_address(const xrt_device *device, CUdeviceptr address, xrt_address_info *out_info,
-                                    xrt_error *error);
-/* Whether this device's kernels can use the address as it is. */
-bool xrt_device_can_address(const xrt_device *device, CUdeviceptr address);
-/* Whether XRT_OVERREAD_BYTES past the buffer lie in the mapping of its last byte. A neighbouring mapping does
- * not count, as its owner can free it at any time. */
-bool xrt_device_allows_overread(const xrt_device *device, xrt_buffer buffer);

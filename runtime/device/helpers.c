@@ -1,6 +1,6 @@
 /* Buffers and streams, for applications that use no CUDA header. */
 #include "runtime/base/options.h"
-#include "runtime/device/device.h"
+#include "runtime/device/addresses.h"
 
 xrt_status xrt_buffer_allocate(xrt_device *device, xrt_memory memory, size_t size, xrt_buffer *out_buffer,
                                xrt_error *error) {
@@ -26,7 +26,7 @@ void xrt_buffer_free(xrt_device *device, xrt_buffer buffer) {
   xrt_address_info info;
   xrt_device_enter_to_release(device, &guard);
   if (xrt_device_query_address(device, (uintptr_t)buffer.data, &info, &(xrt_error){0}) == XRT_OK) {
-    xrt_device_free(device, info.memory, (uintptr_t)buffer.data);
+    xrt_device_free(device, xrt_address_memory(&info), (uintptr_t)buffer.data);
   } else if (device->cuda.cuMemFree((uintptr_t)buffer.data) != CUDA_SUCCESS) {
     xrt_device_free(device, XRT_MEMORY_PINNED_HOST, (uintptr_t)buffer.data);
   }

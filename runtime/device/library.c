@@ -140,7 +140,9 @@ xrt_status xrt_library_find(const xrt_library *library, const xrt_library_source
   if (source->is_emulator) {
     *out_handle = open_emulator(source->emulator_folder, library->emulator_file);
     if (*out_handle) return XRT_OK;
-    return xrt_fail(error, XRT_UNAVAILABLE, "cannot load the emulator's %s (%s); install it beside libxrt",
+    return xrt_fail(error, XRT_UNAVAILABLE,
+                    "cannot load the emulator's %s (%s); add it with `pip install "
+                    "xrt_runtime_emulator-*.whl`, or install it beside libxrt",
                     library->name, dlerror());
   }
   if (library->uses_nvrtc) load_nvrtc(source);

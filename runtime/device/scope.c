@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "runtime/device/release.h"
+
 typedef struct xrt_cleanup {
   xrt_release_function *release;
   void *object;
@@ -99,7 +101,7 @@ xrt_status xrt_scope_event(xrt_scope *scope, unsigned flags, CUevent *out_event,
 }
 
 static void unload_module(xrt_scope *scope, void *module) {
-  (void)scope->cuda->cuModuleUnload(module);
+  xrt_device_release(scope->device, XRT_RELEASE_MODULE, module);
 }
 
 xrt_status xrt_scope_module(xrt_scope *scope, xrt_bytes image, bool is_ptx, CUmodule *out_module,

@@ -4,19 +4,21 @@
 
 #include "runtime/execute/context.h"
 
+/* CUDA maps memory in pages of this size. */
+enum { PAGE_BYTES = 2 << 20 };
+
+/* Up to this many ranges, the simplest sort and search are the fastest. */
+enum { FEW = 16 };
+
 static const char *memory_name(xrt_memory memory) {
   return memory == XRT_MEMORY_DEVICE ? "device" : "pinned host";
 }
 
-/* A reserved range is mapped in pages, and a buffer may span ranges that were reserved side by side. */
 static xrt_status check_end(const xrt_device *device, const char *role, const xrt_tensor_info *tensor,
-                            CUdeviceptr first, const xrt_address_info *info, xrt_error *error) {
-  enum { PAGE_BYTES = 2 << 20 };
-  CUdeviceptr last = first + tensor->size - 1;
-  if (last < info->end && (first ^ last) < PAGE_BYTES) return XRT_OK;
+                            CUdeviceptr first, xrt_error *error) {
   xrt_address_info end;
-  XRT_TRY(xrt_device_query_address(device, last, &end, error));
-  if (end.is_known && end.memory == info->memory) return XRT_OK;
+  XRT_TRY(xrt_device_query_address(device, first + tensor->size - 1, &end, error));
+  if (xrt_address_is_in(&end, tensor->memory)) return XRT_OK;
   return xrt_fail(error, XRT_INVALID_ARGUMENT, "%s %s needs %zu bytes, but the memory at %p ends before that",
                   role, tensor->name, tensor->size, xrt_pointer(first));
 }
@@ -26,11 +28,11 @@ static xrt_status check_memory(const xrt_device *device, const char *role, const
   xrt_address_info info;
   CUdeviceptr address = (uintptr_t)data;
   XRT_TRY(xrt_device_query_address(device, address, &info, error));
-  if (!info.is_known || info.memory != tensor->memory) {
+  if (!xrt_address_is_in(&info, tensor->memory)) {
     return xrt_fail(error, XRT_INVALID_ARGUMENT,
                     "%s %s must be in %s memory, but %p is %s memory; see xrt_buffer_allocate", role,
                     tensor->name, memory_name(tensor->memory), data,
-                    info.is_known ? memory_name(info.memory) : "freed or ordinary host");
+                    info.type ? memory_name(xrt_address_memory(&info)) : "freed or ordinary host");
   }
   if (info.ordinal != device->info.ordinal && !xrt_device_can_address(device, address)) {
     return xrt_fail(
@@ -38,7 +40,7 @@ static xrt_status check_memory(const xrt_device *device, const char *role, const
         "%s %s belongs to GPU %d, and GPU %d cannot address it; copy it over, or enable peer access", role,
         tensor->name, info.ordinal, device->info.ordinal);
   }
-  return check_end(device, role, tensor, address, &info, error);
+  return check_end(device, role, tensor, address, error);
 }
 
 xrt_status xrt_check_buffer(const xrt_device *device, const char *role, const xrt_tensor_info *tensor,
@@ -54,6 +56,34 @@ xrt_status xrt_check_buffer(const xrt_device *device, const char *role, const xr
                     tensor->name, tensor->alignment, buffer.data);
   }
   return check_memory(device, role, tensor, buffer.data, error);
+}
+
+static inline bool is_on_device(const xrt_device *device, CUdeviceptr address, xrt_address_query *query) {
+  return xrt_address_query_run(query, &device->cuda, address) == CUDA_SUCCESS &&
+         query->info.type == CU_MEMORYTYPE_DEVICE && query->info.ordinal == device->info.ordinal;
+}
+
+/* Quickly passes a buffer in this device's own memory. For any other, xrt_check_buffer decides. */
+static inline bool is_plainly_valid(const xrt_device *device, const xrt_tensor_info *tensor,
+                                    xrt_buffer buffer, xrt_address_query *query) {
+  CUdeviceptr first = (uintptr_t)buffer.data, last = first + tensor->size - 1;
+  if (buffer.size < tensor->size || first & (tensor->alignment - 1) || tensor->memory != XRT_MEMORY_DEVICE)
+    return false;
+  if ((first ^ last) >= PAGE_BYTES && !is_on_device(device, first, query)) return false;
+  return is_on_device(device, last, query);
+}
+
+static inline bool is_same(xrt_buffer a, xrt_buffer b) {
+  return a.data == b.data && a.size == b.size;
+}
+
+/* An output in the buffer of its donated input, which has passed as the same kind of tensor. */
+static inline bool is_donated(const xrt_tensor_info *tensors, const xrt_buffer *buffers, size_t output) {
+  const xrt_tensor_info *own = &tensors[output];
+  if (own->alias < 0) return false;
+  const xrt_tensor_info *input = &tensors[own->alias];
+  return is_same(buffers[own->alias], buffers[output]) && input->size == own->size &&
+         input->memory == own->memory && !((uintptr_t)buffers[output].data & (own->alignment - 1));
 }
 
 static const char *role_of(const xrt_program *program, size_t tensor) {
@@ -74,6 +104,19 @@ static int compare_ranges(const void *left, const void *right) {
   return (a->begin > b->begin) - (a->begin < b->begin);
 }
 
+static void sort_ranges(xrt_range *ranges, size_t count) {
+  if (count > FEW) {
+    qsort(ranges, count, sizeof *ranges, compare_ranges);
+    return;
+  }
+  for (size_t i = 1; i < count; i++) {
+    xrt_range moved = ranges[i];
+    size_t at = i;
+    for (; at && ranges[at - 1].begin > moved.begin; at--) ranges[at] = ranges[at - 1];
+    ranges[at] = moved;
+  }
+}
+
 static size_t list_written(const xrt_context *context, const xrt_buffer *buffers, xrt_range *ranges) {
   const xrt_program *program = context->program;
   size_t count = 0;
@@ -82,22 +125,17 @@ static size_t list_written(const xrt_context *context, const xrt_buffer *buffers
                                                 : context->memory.scratch;
     if (used.size) ranges[count++] = (xrt_range){(uintptr_t)used.data, (uintptr_t)used.data + used.size, i};
   }
-  qsort(ranges, count, sizeof *ranges, compare_ranges);
+  sort_ranges(ranges, count);
   return count;
 }
 
-/* The first of the sorted, disjoint ranges that ends after the address. */
-static size_t first_after(const xrt_range *ranges, size_t count, uintptr_t address) {
-  size_t low = 0;
-  while (low < count) {
-    size_t middle = (low + count) / 2;
-    if (ranges[middle].end <= address) {
-      low = middle + 1;
-    } else {
-      count = middle;
-    }
+/* The first of the sorted, disjoint ranges that ends after the address. The last range ends after any. */
+static inline const xrt_range *first_after(const xrt_range *ranges, size_t count, uintptr_t address) {
+  for (; count > FEW; count -= count / 2) {
+    if (ranges[count / 2 - 1].end <= address) ranges += count / 2;
   }
-  return low;
+  while (ranges->end <= address) ranges++;
+  return ranges;
 }
 
 static xrt_status check_overlaps(const xrt_context *context, const xrt_buffer *buffers, xrt_range *ranges,
@@ -108,13 +146,15 @@ static xrt_status check_overlaps(const xrt_context *context, const xrt_buffer *b
     if (ranges[i].begin < ranges[i - 1].end)
       return fail_overlap(program, ranges[i - 1].tensor, ranges[i].tensor, error);
   }
-  for (size_t i = 0; i < program->info.input_count; i++) {
-    const xrt_tensor_info *input = &program->tensors[i];
+  ranges[count++] = (xrt_range){UINTPTR_MAX, UINTPTR_MAX};
+  const xrt_tensor_info *input = program->tensors;
+  for (size_t i = 0, input_count = program->info.input_count; i < input_count; i++, input++) {
+    if (!input->size) continue;
     uintptr_t begin = (uintptr_t)buffers[i].data;
-    const xrt_range *near = ranges + first_after(ranges, count, begin);
-    if (!input->size || near == ranges + count || near->begin >= begin + input->size) continue;
-    bool is_donated = input->alias >= 0 && near->tensor == program->info.input_count + (size_t)input->alias;
-    if (!is_donated || near->begin != begin) return fail_overlap(program, i, near->tensor, error);
+    const xrt_range *near = first_after(ranges, count, begin);
+    if (near->begin >= begin + input->size) continue;
+    bool is_alias = input->alias >= 0 && near->tensor == program->info.input_count + (size_t)input->alias;
+    if (!is_alias || near->begin != begin) return fail_overlap(program, i, near->tensor, error);
   }
   return XRT_OK;
 }
@@ -122,10 +162,16 @@ static xrt_status check_overlaps(const xrt_context *context, const xrt_buffer *b
 xrt_status xrt_check_request(const xrt_context *context, const xrt_buffer *buffers, const xrt_buffer *known,
                              xrt_range *ranges, xrt_error *error) {
   const xrt_program *program = context->program;
-  for (size_t i = 0; i < program->tensor_count; i++) {
-    if (known && known[i].data == buffers[i].data && known[i].size == buffers[i].size) continue;
-    XRT_TRY(xrt_check_buffer(context->scope.device, role_of(program, i), &program->tensors[i], buffers[i],
-                             error));
+  const xrt_device *device = context->scope.device;
+  const xrt_tensor_info *tensors = program->tensors;
+  xrt_address_query query;
+  xrt_address_query_open(&query);
+  for (size_t i = 0, first_output = program->info.input_count, count = program->tensor_count; i < count;
+       i++) {
+    if ((known && is_same(known[i], buffers[i])) || (i >= first_output && is_donated(tensors, buffers, i)))
+      continue;
+    if (is_plainly_valid(device, &tensors[i], buffers[i], &query)) continue;
+    XRT_TRY(xrt_check_buffer(device, role_of(program, i), &tensors[i], buffers[i], error));
   }
   return check_overlaps(context, buffers, ranges, error);
 }

@@ -1,7 +1,7 @@
 /* Refusing wrong buffers before anything is launched. */
 #pragma once
 
-#include "runtime/device/device.h"
+#include "runtime/device/addresses.h"
 
 /* Size, alignment, kind of memory, and that the device can address all of it. `role` is "input", "output" or
  * "scratch". */
@@ -14,6 +14,6 @@ typedef struct {
 } xrt_range;
 
 /* The same for a whole request, and overlaps. `known` holds buffers that passed before, or is NULL.
- * `ranges` is room for one more than there are outputs. */
+ * `ranges` is room for two more than there are outputs. */
 xrt_status xrt_check_request(const xrt_context *context, const xrt_buffer *buffers, const xrt_buffer *known,
                              xrt_range *ranges, xrt_error *error);

@@ -1,5 +1,7 @@
 #include "runtime/execute/buffer_sets.h"
 
+#include <wchar.h>
+
 #include "runtime/execute/context.h"
 
 enum { DEFAULT_SET_LIMIT = 16 };
@@ -11,7 +13,7 @@ xrt_status xrt_buffer_sets_open(xrt_context *context, xrt_error *error) {
   xrt_buffer_sets *sets = &context->sets;
   sets->limit = context->options.max_buffer_sets ? context->options.max_buffer_sets : DEFAULT_SET_LIMIT;
   sets->candidate = XRT_NEW(&context->scope.arena, xrt_buffer, context->program->tensor_count);
-  sets->ranges = XRT_NEW(&context->scope.arena, xrt_range, context->program->info.output_count + 1);
+  sets->ranges = XRT_NEW(&context->scope.arena, xrt_range, context->program->info.output_count + 2);
   if (!sets->candidate || !sets->ranges) return xrt_fail_memory(error);
   const xrt_program *program = context->program;
   for (uint32_t i = 0; i < program->tensor_count; i++) {
@@ -24,13 +26,11 @@ xrt_status xrt_buffer_sets_open(xrt_context *context, xrt_error *error) {
   return XRT_OK;
 }
 
-static uint64_t hash_of(const xrt_buffer *buffers, size_t count) {
-  uint64_t hash = 1;
-  for (size_t i = 0; i < count; i++) {
-    hash = (hash ^ (uintptr_t)buffers[i].data) * 0x9e3779b97f4a7c15;
-    hash ^= hash >> 32;
-  }
-  return hash | 1;
+static uint32_t hash_of(const xrt_buffer *buffers, size_t count) {
+  uint64_t hash = 0;
+  for (const xrt_buffer *end = buffers + count; buffers < end; buffers++)
+    hash = (hash + (uintptr_t)buffers->data) * 0x9e3779b97f4a7c15;
+  return (uint32_t)(hash >> 32) | 1;
 }
 
 static xrt_buffer_set *add_slot(xrt_context *context) {
@@ -49,20 +49,24 @@ static xrt_buffer_set *add_slot(xrt_context *context) {
   return slot ? set : NULL;
 }
 
+/* The one used least recently, but a bound one only if all are. */
 static xrt_buffer_set *least_needed(const xrt_buffer_sets *sets) {
-  xrt_buffer_set *least = sets->slots[0];
-  for (size_t i = 1; i < sets->count; i++) {
-    xrt_buffer_set *set = sets->slots[i];
-    if (set->is_bound != least->is_bound ? !set->is_bound : set->last_use < least->last_use) least = set;
+  xrt_buffer_set *least = NULL;
+  uint64_t lowest = UINT64_MAX;
+  for (xrt_buffer_set *const *slot = sets->slots, *const *end = slot + sets->count; slot < end; slot++) {
+    uint64_t rank = (*slot)->last_use | (uint64_t)(*slot)->is_bound << 63;
+    if (rank >= lowest) continue;
+    lowest = rank;
+    least = *slot;
   }
   return least;
 }
 
-static bool was_seen(xrt_buffer_sets *sets, uint64_t hash) {
-  bool is_among = false;
-  for (size_t i = 0; i < XRT_REMEMBERED_SETS; i++) is_among |= sets->seen[i] == hash;
-  if (!is_among) sets->seen[sets->miss_count++ % XRT_REMEMBERED_SETS] = hash;
-  return is_among;
+static bool was_seen(xrt_buffer_sets *sets, uint32_t hash) {
+  /* wmemchr is the C library's vectorised search for a 32-bit value. */
+  if (wmemchr(sets->seen, (wchar_t)hash, XRT_REMEMBERED_SETS)) return true;
+  sets->seen[sets->miss_count++ % XRT_REMEMBERED_SETS] = (wchar_t)hash;
+  return false;
 }
 
 static xrt_buffer_set *choose_slot(xrt_context *context, bool will_stay) {
@@ -90,25 +94,29 @@ static xrt_status plan_staging(xrt_context *context, xrt_error *error) {
   return XRT_OK;
 }
 
-static inline void place_tensor(const xrt_program *program, xrt_buffer_set *set, size_t tensor,
-                                CUdeviceptr address) {
-  uint32_t allocation = program->tensor_allocations[tensor];
-  if (!allocation || set->bases[allocation] == address) return;
-  set->has_moved[tensor] = true;
-  set->bases[allocation] = address;
+static inline void place_tensor(CUdeviceptr *base, bool *has_moved, CUdeviceptr address) {
+  *has_moved |= *base != address;
+  *base = address;
 }
 
 static void move_to_candidate(xrt_context *context, xrt_buffer_set *set) {
-  const xrt_program *program = context->program;
   const xrt_buffer_sets *sets = &context->sets;
-  memcpy(set->buffers, sets->candidate, program->tensor_count * sizeof(xrt_buffer));
-  for (size_t i = 0, count = program->tensor_count; i < count; i++)
-    place_tensor(program, set, i, (uintptr_t)sets->candidate[i].data);
+  const xrt_buffer *buffers = sets->candidate;
+  const uint32_t *allocations = context->program->tensor_allocations;
+  size_t count = context->program->tensor_count;
+  CUdeviceptr *bases = set->bases;
+  bool *has_moved = set->has_moved;
+  memcpy(set->buffers, buffers, count * sizeof *buffers);
+  for (size_t i = 0; i < count; i++)
+    place_tensor(&bases[allocations[i]], &has_moved[i], (uintptr_t)buffers[i].data);
+  /* An empty tensor may have the null allocation. */
+  bases[0] = 0;
   set->is_ready = set->is_bound = set->is_staged = false;
   atomic_store_explicit(&set->last_request, 0, memory_order_relaxed);
   for (size_t i = 0; i < sets->overread_count; i++) {
     const xrt_overread_tensor *each = &sets->overread[i];
-    if (each->needs_staging) place_tensor(program, set, each->tensor, each->staging);
+    if (each->needs_staging)
+      place_tensor(&bases[allocations[each->tensor]], &has_moved[each->tensor], each->staging);
     set->is_staged |= each->needs_staging;
   }
 }
@@ -128,13 +136,14 @@ static xrt_status find_or_admit(xrt_context *context, bool is_binding, xrt_buffe
                                 xrt_error *error) {
   const xrt_program *program = context->program;
   xrt_buffer_sets *sets = &context->sets;
-  uint64_t hash = hash_of(sets->candidate, program->tensor_count);
-  for (size_t i = 0; i < sets->count; i++) {
-    xrt_buffer_set *set = *out_set = sets->slots[i];
-    if (set->hash == hash &&
-        memcmp(set->buffers, sets->candidate, program->tensor_count * sizeof(xrt_buffer)) == 0) {
-      return XRT_OK;
-    }
+  uint32_t hash = hash_of(sets->candidate, program->tensor_count);
+  for (size_t i = 0, count = sets->count; i < count; i++) {
+    xrt_buffer_set *set = sets->slots[i];
+    if (set->hash != hash ||
+        memcmp(set->buffers, sets->candidate, program->tensor_count * sizeof(xrt_buffer)) != 0)
+      continue;
+    *out_set = set;
+    return XRT_OK;
   }
   XRT_TRY(xrt_check_request(context, sets->candidate, sets->current ? sets->current->buffers : NULL,
                             sets->ranges, error));

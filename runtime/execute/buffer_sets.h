@@ -16,7 +16,8 @@ typedef struct xrt_buffer_set {
   bool is_bound;
   bool is_staged; /* The program works on a copy of some buffer, which it could otherwise read past. */
   xrt_graphs graphs;
-  uint64_t hash, last_use;
+  uint32_t hash;
+  uint64_t last_use;
   _Atomic uint64_t last_request;    /* That ran on these buffers, or 0. */
   struct xrt_buffer_set *successor; /* The set that came next the last time. */
 } xrt_buffer_set;
@@ -35,7 +36,7 @@ typedef struct {
   xrt_buffer_set **slots;
   size_t count, limit;
   xrt_buffer_set *spare;
-  uint64_t seen[XRT_REMEMBERED_SETS]; /* Hashes of sets that were new. */
+  wchar_t seen[XRT_REMEMBERED_SETS]; /* Hashes of sets that were new. */
   size_t miss_count;
   xrt_buffer *candidate;
   xrt_range *ranges;

@@ -21,6 +21,10 @@ xrt_scope *xrt_context_scope(xrt_context *context) {
   return &context->scope;
 }
 
+xrt_status xrt_run_relax_capture(xrt_run *run) {
+  return xrt_context_relax_capture(xrt_context_of(run));
+}
+
 xrt_status xrt_prepare_watch(xrt_preparer *preparer, xrt_watch_function *watch, void *object, bool polls) {
   xrt_watchers *watchers = &((preparing *)preparer)->context->watchers;
   xrt_watcher *added = XRT_APPEND(&preparer->scope->arena, watchers->list, watchers->count);

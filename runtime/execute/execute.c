@@ -182,6 +182,7 @@ static inline void begin_request(xrt_context *context, CUstream stream, bool is_
   run->is_launching = true;
   atomic_store_explicit(&set->last_request, run->request, memory_order_relaxed);
   if (is_captured) return;
+  atomic_store_explicit(&context->limits.activity.request, run->request, memory_order_relaxed);
   context->order.is_pending = true;
   context->order.is_recorded = false;
 }
@@ -227,6 +228,7 @@ xrt_status xrt_execute(xrt_context *context, const xrt_buffer *inputs, size_t in
 static xrt_status prepare_bound_set(xrt_context *context) {
   xrt_graphs *graphs = &context->sets.current->graphs;
   bool is_new = !graphs->graphs;
+  XRT_TRY(xrt_context_relax_capture(context));
   XRT_TRY(xrt_graph_cache_make_ready(context));
   /* An upload of older graphs would wait for their launches. */
   return is_new ? xrt_graphs_upload(graphs, &context->run) : XRT_OK;

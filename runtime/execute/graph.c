@@ -3,6 +3,12 @@
 #include <stdlib.h>
 
 #include "runtime/execute/recorder.h"
+#include "runtime/execute/relocations.h"
+
+typedef struct xrt_changing_unit {
+  const xrt_unit *unit;
+  size_t entry;
+} changing_unit;
 
 static xrt_recorder recorder_for(xrt_graphs *graphs, const xrt_step *step) {
   return (xrt_recorder){.graph = &graphs->graphs[step->graph], .settings = &graphs->settings};
@@ -22,17 +28,30 @@ static xrt_status make_pass(xrt_run *run, xrt_recorder *recorder, const xrt_step
   return status;
 }
 
+static xrt_status list_changing_units(xrt_graph *graph, const xrt_group *group, xrt_error *error) {
+  for (size_t i = 0, at = 0; i < group->unit_count; i++, at = graph->entries[at].end) {
+    const xrt_unit *unit = &group->units[i];
+    if (graph->entries[at].is_relocatable || !(unit->tensor_count || unit->is_per_launch)) continue;
+    changing_unit *added = XRT_APPEND(&graph->arena, graph->changing, graph->changing_count);
+    if (!added) return xrt_fail_memory(error);
+    *added = (changing_unit){unit, at};
+  }
+  return XRT_OK;
+}
+
 /* Replaces the graph, if there is one. Its launches so far are not affected. */
 static xrt_status build(xrt_graphs *graphs, xrt_run *run, const xrt_step *step) {
   xrt_recorder recorder = recorder_for(graphs, step);
   xrt_graph *graph = recorder.graph;
-  destroy_graph(graph, run->cuda);
   *graphs->settings.failure = (xrt_capture_failure){0};
+  XRT_TRY(xrt_run_relax_capture(run));
+  destroy_graph(graph, run->cuda);
   XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphCreate, &recorder.target, 0));
   graph->source = recorder.target;
   recorder.is_building = true;
   xrt_status status = make_pass(run, &recorder, step);
   xrt_arena_free(&recorder.scratch);
+  if (status == XRT_OK) status = list_changing_units(graph, &step->group, run->error);
   if (status != XRT_OK || !recorder.node_count) return status;
   graphs->settings.statistics->graph_builds++;
   CUgraphExec executable;
@@ -47,7 +66,16 @@ static xrt_status update(xrt_graphs *graphs, xrt_run *run, const xrt_step *step,
                          bool *out_is_current) {
   xrt_recorder recorder = recorder_for(graphs, step);
   recorder.has_moved = has_moved;
-  xrt_status status = make_pass(run, &recorder, step);
+  const xrt_graph *graph = recorder.graph;
+  recorder.was_refused =
+      has_moved && !xrt_relocations_apply(graph, run->cuda, run->bases, graphs->settings.statistics);
+  xrt_status status = XRT_OK;
+  run->recorder = &recorder;
+  for (size_t i = 0; i < graph->changing_count && status == XRT_OK; i++) {
+    recorder.cursor = graph->changing[i].entry;
+    status = xrt_recorder_update_unit(run, graph->changing[i].unit);
+  }
+  run->recorder = NULL;
   *out_is_current = status == XRT_OK && !recorder.was_refused;
   return status;
 }

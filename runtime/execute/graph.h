@@ -5,6 +5,7 @@
  * again, and the recorder updates the nodes whose entries differ. */
 #pragma once
 
+#include "runtime/ir/program.h"
 #include "runtime/plan/plan.h"
 #include "runtime/thunk/run.h"
 
@@ -15,6 +16,7 @@ typedef struct {
 } xrt_capture_failure;
 
 typedef struct {
+  const xrt_program *program;
   const xrt_plan *plan;
   CUstream stream; /* Idle, for capturing. */
   bool allows_overlap;
@@ -30,7 +32,11 @@ typedef struct {
   CUgraphExec executable; /* NULL if there is nothing to launch. */
   struct xrt_graph_entry *entries;
   size_t entry_count;
-  xrt_arena arena; /* For the entries. */
+  struct xrt_relocatable_node *relocatable;
+  size_t relocatable_count;
+  struct xrt_changing_unit *changing; /* The outermost units that an update may have to enqueue again. */
+  size_t changing_count;
+  xrt_arena arena; /* For the lists. */
 } xrt_graph;
 
 typedef struct {
@@ -50,6 +56,9 @@ xrt_status xrt_graph_launch_thunk(xrt_run *run, const xrt_graph_settings *settin
 /* Adds the nodes of a plan's only graph to the one that the run's stream is being captured into. */
 xrt_status xrt_graphs_join_capture(xrt_run *run, const xrt_graph_settings *settings);
 void xrt_graphs_destroy(xrt_graphs *graphs, const xrt_driver *cuda);
+
+/* Allows the rest of the context's call to allocate and to wait while another thread captures. */
+xrt_status xrt_run_relax_capture(xrt_run *run);
 
 /* What the functions of run.h do while there is a recorder. */
 xrt_status xrt_record_sequence(xrt_run *run, const xrt_sequence *sequence);

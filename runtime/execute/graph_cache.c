@@ -2,7 +2,8 @@
 
 xrt_graph_settings xrt_graph_cache_settings(xrt_context *context) {
   xrt_graph_cache *cache = &context->graphs;
-  return (xrt_graph_settings){.plan = cache->plan,
+  return (xrt_graph_settings){.program = context->program,
+                              .plan = cache->plan,
                               .stream = context->own_stream,
                               .allows_overlap = cache->tier != XRT_TIER_NO_OVERLAP,
                               .skips_single = context->executable->options.mode == XRT_MODE_AUTO,
@@ -165,7 +166,6 @@ static xrt_status build_what_the_driver_allows(xrt_context *context, xrt_buffer_
 xrt_status xrt_graph_cache_make_ready(xrt_context *context) {
   xrt_buffer_set *set = context->sets.current;
   xrt_run *run = &context->run;
-  XRT_TRY(xrt_context_relax_capture(context));
   run->bases = set->bases;
   /* A call that succeeds leaves the caller's error as it was. */
   xrt_error attempt, *error = run->error;

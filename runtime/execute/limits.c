@@ -5,6 +5,9 @@
 void xrt_context_set_limits(xrt_context *context, xrt_request_limits limits) {
   context->limits.deadline = limits.deadline.nanoseconds;
   context->limits.cancellation.parent = limits.is_cancelled;
+  if (!context->limits.activity.gpu && (context->limits.has_device_loops || context->watchers.any_polls)) {
+    xrt_activity_attach(&context->limits.activity, context->scope.device);
+  }
 }
 
 /* The first cause stays. */
@@ -108,6 +111,7 @@ void xrt_limits_close(xrt_context *context) {
     xrt_partial_outputs_detach(&context->scope.device->partial_outputs, &limits->source);
   }
   abort_collectives(context);
+  if (limits->activity.gpu) xrt_activity_detach(&limits->activity, context->scope.device);
 }
 
 xrt_deadline xrt_limits_deadline(xrt_context *context) {

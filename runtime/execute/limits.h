@@ -8,7 +8,7 @@
 
 #include "kernels/control.h"
 #include "runtime/base/clock.h"
-#include "runtime/device/device.h"
+#include "runtime/device/release.h"
 
 /* ---- For the runner ---- */
 
@@ -39,6 +39,7 @@ typedef struct {
   _Atomic uint64_t settled;
   uint64_t collected;
   xrt_output_source source;
+  xrt_activity activity; /* Attached only for the runner, as other callers need not wait. */
 
   uint64_t host_iterations; /* Of the request's loops, together. */
   CUevent throttle;

@@ -1,5 +1,6 @@
 /* Each kind of node: adding it, and updating it when its operands have changed. */
 #include "runtime/execute/recorder.h"
+#include "runtime/execute/relocations.h"
 
 /* For the cuGraphExec...SetParams calls. A refusal is no failure: the graph is then built anew. */
 #define UPDATE(run, name, ...)                                                                         \
@@ -14,12 +15,6 @@
 #define ADD(run, name, node, ...)                                                                           \
   XRT_CUDA((run)->cuda, (run)->error, name, node, (run)->recorder->target, (run)->recorder->frontier.nodes, \
            (run)->recorder->frontier.count, __VA_ARGS__)
-
-#define KERNEL_PARAMETERS(launch)                                                                    \
-  {                                                                                                  \
-    (launch)->function, (launch)->grid[0], (launch)->grid[1], (launch)->grid[2], (launch)->block[0], \
-        (launch)->block[1], (launch)->block[2], (launch)->shared_bytes, (launch)->parameters         \
-  }
 
 /* Such a kernel waits for its predecessors itself, but ptxas may move its invariant loads ahead of that wait.
  * XLA allows for this only towards the kernel just before it in program order, so other edges stay full. */
@@ -36,7 +31,7 @@ static xrt_status add_overlapping_kernel(xrt_run *run, const xrt_launch *launch,
   CUgraphNodeParams parameters;
   memset(&parameters, 0, sizeof parameters);
   parameters.type = CU_GRAPH_NODE_TYPE_KERNEL;
-  parameters.kernel = (CUDA_KERNEL_NODE_PARAMS_v3)KERNEL_PARAMETERS(launch);
+  parameters.kernel = (CUDA_KERNEL_NODE_PARAMS_v3)XRT_KERNEL_PARAMETERS(launch);
   return XRT_CUDA(run->cuda, run->error, cuGraphAddNode_v2, out_node, recorder->target, frontier.nodes, edges,
                   frontier.count, &parameters);
 }
@@ -51,7 +46,7 @@ static xrt_status add_kernel(xrt_run *run, const xrt_launch *launch, xrt_graph_e
       run->cuda->cuGraphAddNode_v2) {
     XRT_TRY(add_overlapping_kernel(run, launch, &entry->node));
   } else {
-    CUDA_KERNEL_NODE_PARAMS parameters = KERNEL_PARAMETERS(launch);
+    CUDA_KERNEL_NODE_PARAMS parameters = XRT_KERNEL_PARAMETERS(launch);
     XRT_TRY(ADD(run, cuGraphAddKernelNode, &entry->node, &parameters));
   }
   if (launch->cluster[0]) {
@@ -60,6 +55,7 @@ static xrt_status add_kernel(xrt_run *run, const xrt_launch *launch, xrt_graph_e
     XRT_TRY(XRT_CUDA(run->cuda, run->error, cuGraphKernelNodeSetAttribute, entry->node,
                      CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &value));
   }
+  XRT_TRY(xrt_relocations_add(run, launch, entry->node, entry->kernel.values, &entry->is_relocatable));
   return xrt_recorder_advance(run, entry->node, true);
 }
 
@@ -71,7 +67,7 @@ xrt_status xrt_record_launch(xrt_run *run, const xrt_launch *launch) {
     return xrt_recorder_mismatch(run);
   }
   if (xrt_bytes_equal(launch->values, (xrt_bytes){entry->kernel.values, entry->kernel.size})) return XRT_OK;
-  CUDA_KERNEL_NODE_PARAMS parameters = KERNEL_PARAMETERS(launch);
+  CUDA_KERNEL_NODE_PARAMS parameters = XRT_KERNEL_PARAMETERS(launch);
   UPDATE(run, cuGraphExecKernelNodeSetParams, entry->node, &parameters);
   memcpy(entry->kernel.values, launch->values.data, launch->values.size);
   return XRT_OK;
@@ -140,6 +136,7 @@ xrt_status xrt_record_fill(xrt_run *run, CUdeviceptr to, uint32_t value, unsigne
 static xrt_status capture(xrt_run *run, const xrt_thunk *thunk, CUgraph *out_graph) {
   xrt_recorder *recorder = run->recorder;
   CUstream stream = run->stream, own = recorder->settings->stream;
+  XRT_TRY(xrt_run_relax_capture(run));
   XRT_TRY(XRT_CUDA(run->cuda, run->error, cuStreamBeginCapture, own, CU_STREAM_CAPTURE_MODE_RELAXED));
   run->recorder = NULL;
   run->stream = own;

@@ -76,7 +76,10 @@ static xrt_status build_unit(xrt_run *run, const xrt_unit *unit) {
   xrt_graph_entry *entry;
   XRT_TRY(xrt_recorder_next_entry(run, XRT_ENTRY_UNIT, &entry));
   XRT_TRY(enqueue_unit(run, unit->thunk));
-  graph->entries[at].end = graph->entry_count;
+  entry = &graph->entries[at];
+  entry->end = graph->entry_count;
+  entry->is_relocatable = entry->end == at + 2 && entry[1].kind == XRT_ENTRY_KERNEL &&
+                          entry[1].is_relocatable && !unit->is_per_launch;
   return narrow(run);
 }
 
@@ -107,18 +110,20 @@ static bool needs_update(const xrt_recorder *recorder, const xrt_unit *unit) {
   return false;
 }
 
-static xrt_status update_group(xrt_run *run, const xrt_group *group) {
+xrt_status xrt_recorder_update_unit(xrt_run *run, const xrt_unit *unit) {
   xrt_recorder *recorder = run->recorder;
-  for (const xrt_unit *unit = group->units; unit < group->units + group->unit_count; unit++) {
-    xrt_graph_entry *entry = NULL;
-    XRT_TRY(xrt_recorder_next_entry(run, XRT_ENTRY_UNIT, &entry));
-    if (!needs_update(recorder, unit)) {
-      recorder->cursor = entry->end;
-      continue;
-    }
-    XRT_TRY(enqueue_unit(run, unit->thunk));
-    if (recorder->cursor != entry->end) return xrt_recorder_mismatch(run);
+  xrt_graph_entry *entry = NULL;
+  XRT_TRY(xrt_recorder_next_entry(run, XRT_ENTRY_UNIT, &entry));
+  if (entry->is_relocatable || !needs_update(recorder, unit)) {
+    recorder->cursor = entry->end;
+    return XRT_OK;
   }
+  XRT_TRY(enqueue_unit(run, unit->thunk));
+  return recorder->cursor == entry->end ? XRT_OK : xrt_recorder_mismatch(run);
+}
+
+static xrt_status update_group(xrt_run *run, const xrt_group *group) {
+  for (size_t i = 0; i < group->unit_count; i++) XRT_TRY(xrt_recorder_update_unit(run, &group->units[i]));
   return XRT_OK;
 }
 

@@ -15,6 +15,7 @@ typedef enum {
 /* In the order of enqueuing. A unit's entry comes before those of its work. */
 typedef struct xrt_graph_entry {
   xrt_entry_kind kind;
+  bool is_relocatable; /* Of a kernel, or of a unit that is only such a kernel: see relocations.h. */
   CUgraphNode node;
   union {
     size_t end; /* Of a unit: the first entry that is not its own. */
@@ -52,6 +53,15 @@ typedef struct xrt_recorder {
   const bool *has_moved; /* By tensor. NULL to refresh the units that change with each launch. */
 } xrt_recorder;
 
+/* Initialises any version of CUDA_KERNEL_NODE_PARAMS. */
+#define XRT_KERNEL_PARAMETERS(launch)                                                                \
+  {                                                                                                  \
+    (launch)->function, (launch)->grid[0], (launch)->grid[1], (launch)->grid[2], (launch)->block[0], \
+        (launch)->block[1], (launch)->block[2], (launch)->shared_bytes, (launch)->parameters         \
+  }
+
+/* Updates the unit whose entry is at the cursor, if it needs that. */
+xrt_status xrt_recorder_update_unit(xrt_run *run, const xrt_unit *unit);
 xrt_status xrt_record_group(xrt_run *run, const xrt_group *group);
 xrt_status xrt_record_capture(xrt_run *run, const xrt_thunk *thunk);
 

@@ -190,6 +190,9 @@ xrt_status xrt_wait(xrt_context *context, int64_t timeout_ms, xrt_error *error) 
   XRT_REQUIRE(context, error);
   XRT_TRY(xrt_context_enter(context, error));
   xrt_status status = finish_request(context, timeout_ms);
+  if (context->limits.activity.gpu && (timeout_ms < 0 || status != XRT_TIMEOUT)) {
+    xrt_activity_end(&context->limits.activity, context->scope.device);
+  }
   xrt_context_leave(context);
   return status;
 }

@@ -60,6 +60,12 @@ uint64_t xrt_run_seed(xrt_run *run);
 
 /* ---- Work ---- */
 
+/* A place in a launch's values that holds the address of a slice. */
+typedef struct {
+  xrt_slice slice;
+  size_t at;
+} xrt_relocation;
+
 typedef struct {
   CUfunction function;
   unsigned grid[3], block[3];
@@ -68,6 +74,10 @@ typedef struct {
   bool overlaps_previous; /* Compiled for programmatic dependent launch. */
   void **parameters;      /* Each points into `values`. */
   xrt_bytes values;
+  /* Optional, for a launch that is all of its thunk's work, and depends on addresses only through these. A
+   * graph then follows moved buffers without enqueuing the thunk again. */
+  const xrt_relocation *relocations;
+  size_t relocation_count, parameter_count;
 } xrt_launch;
 
 xrt_status xrt_run_launch(xrt_run *run, const xrt_launch *launch);

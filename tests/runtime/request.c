@@ -35,7 +35,7 @@ void service_open(const char *name, xrt_mode mode, const xrt_context_options *op
   MUST(xrt_safetensors_load, path, &out->expected);
 }
 
-void service_close(service *s) {
+void service_destroy(service *s) {
   /* The order that is least natural, since any must do. */
   xrt_stream_destroy(s->device, s->stream);
   xrt_device_destroy(s->device);
@@ -44,6 +44,10 @@ void service_close(service *s) {
   xrt_context_destroy(s->context);
   xrt_safetensors_destroy(s->inputs);
   xrt_safetensors_destroy(s->expected);
+}
+
+void service_close(service *s) {
+  service_destroy(s);
   assert_int_equal(xrt_emulator_live(NULL), 0);
 }
 

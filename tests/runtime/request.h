@@ -30,6 +30,7 @@ typedef struct {
 void service_open(const char *name, xrt_mode mode, const xrt_context_options *options, service *out);
 /* Takes the program over. Its inputs start as zeros, and no outputs are expected. */
 void service_start(xrt_program *program, xrt_mode mode, const xrt_context_options *options, service *out);
+void service_destroy(service *s);
 /* Also checks that nothing is left on the device. */
 void service_close(service *s);
 

@@ -131,6 +131,39 @@ static void cancelling_needs_no_wait(void **state) {
   service_close(&s);
 }
 
+static void a_stuck_request_holds_up_no_release(void **state) {
+  service s;
+  request r;
+  xrt_runner *runner;
+  xrt_request *stuck;
+  int32_t zero = 0, results[2];
+  xrt_runner_options options = {sizeof options,
+                                &(xrt_device_options){sizeof(xrt_device_options), XRT_BACKEND_EMULATOR}};
+  MUST(xrt_runner_open, XRT_FIXTURES "/0.10.2/while_dynamic/model.xla", &options, &runner);
+  xrt_call call = {.struct_size = sizeof call,
+                   .inputs = &(xrt_value){&zero, sizeof zero},
+                   .input_count = 1,
+                   .outputs = (xrt_value[]){{&results[0], sizeof *results}, {&results[1], sizeof *results}},
+                   .output_count = 2};
+  MUST(xrt_runner_submit, runner, &call, 1, &stuck);
+  /* CUDA's calls that free and unload would wait for the loop. */
+  for (int i = 0; i < 2; i++) {
+    service_open("0.10.2/mlp", XRT_MODE_AUTO, NULL, &s);
+    request_open(&s, &r);
+    request_run(&s, &r);
+    request_close(&s, &r);
+    service_destroy(&s);
+  }
+  assert_false(xrt_request_poll(stuck));
+  int64_t held = xrt_emulator_live("allocation");
+  xrt_request_cancel(stuck);
+  MUST_FAIL(XRT_CANCELLED, "cancelled", xrt_request_wait, stuck, XRT_FOREVER);
+  assert_true(xrt_emulator_live("allocation") < held);
+  xrt_request_release(stuck);
+  xrt_runner_destroy(runner);
+  assert_int_equal(xrt_emulator_live(NULL), 0);
+}
+
 static void waits_end_at_their_deadline(void **state) {
   for (xrt_mode mode = XRT_MODE_GRAPH; mode <= XRT_MODE_STREAM; mode++) {
     service s;
@@ -191,6 +224,7 @@ int main(void) {
       cmocka_unit_test(the_timeout_ends_an_endless_loop),
       cmocka_unit_test(cancelling_ends_an_endless_loop),
       cmocka_unit_test(cancelling_needs_no_wait),
+      cmocka_unit_test(a_stuck_request_holds_up_no_release),
       cmocka_unit_test(waits_end_at_their_deadline),
       cmocka_unit_test(a_lost_device_says_to_restart),
       cmocka_unit_test(options_from_other_headers_are_read_by_their_size),
