@@ -8,8 +8,8 @@
 #include "frontends/cli/commands/command.h"
 
 static const command *const commands[] = {
-    &run_command,    &inspect_command, &bench_command,   &check_command,
-    &doctor_command, &target_command,  &devices_command, &tokenize_command,
+    &run_command,    &inspect_command, &bench_command, &check_command,    &doctor_command,
+    &target_command, &devices_command, &chat_command,  &tokenize_command,
 };
 
 static void print_usage(FILE *stream) {
