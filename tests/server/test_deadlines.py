@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from tests.model.models import MODELS
 from tests.server import models
 from tests.server.harness import PATIENCE, Reply, Server, wait_until
 from tests.server.models import integers, write_model
@@ -60,11 +61,12 @@ def test_a_client_that_closes_its_sending_side_counts_as_gone(model):
 def test_a_stuck_model_holds_up_no_other_and_no_reload(model, tmp_path, mode):
     other = write_model(tmp_path / "other", main=models.add(1))
     options = (*NO_DEADLINE, "--allow-control", "--contexts", 1, "--mode", mode)
-    with Server(model, other, *options) as server, stick(server):
+    exported = [MODELS / name for name in ("independent", "memory", "sharded")]
+    with Server(model, other, *exported, *options) as server, stick(server):
         assert server.infer("other", integers(x=[[1, 2]])).data == [2, 3]
         write_model(other, main=models.add(2))
         server.process.send_signal(signal.SIGHUP)
-        server.wait_for_metric("xrt_loads_total", 4)
+        server.wait_for_metric("xrt_loads_total", 10)
         assert server.infer("other", integers(x=[[1, 2]])).data == [3, 4]
         assert server.control("other", "load").status == 200
         assert server.infer("m", integers(x=[5])).data == [5]
