@@ -94,7 +94,8 @@ xrt_status xrt_stream_synchronize(xrt_device *device, xrt_stream stream, xrt_err
   XRT_TRY(xrt_device_enter(device, &guard, error));
   xrt_status status = XRT_CUDA(&device->cuda, error, cuStreamSynchronize, stream);
   xrt_device_leave(device, &guard);
-  return status;
+  return status == XRT_OK ? xrt_partial_outputs_check_stream(&device->partial_outputs, stream, error)
+                          : status;
 }
 
 xrt_status xrt_stream_create(xrt_device *device, xrt_stream *out_stream, xrt_error *error) {

@@ -18,7 +18,8 @@ typedef struct xrt_buffer_set {
   xrt_graphs graphs;
   uint32_t hash;
   uint64_t last_use;
-  _Atomic uint64_t last_request;    /* That ran on these buffers, or 0. */
+  _Atomic uint64_t last_request; /* That ran on these buffers, or 0. */
+  _Atomic CUstream last_stream;
   struct xrt_buffer_set *successor; /* The set that came next the last time. */
 } xrt_buffer_set;
 

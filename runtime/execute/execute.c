@@ -180,6 +180,7 @@ static inline void begin_request(xrt_context *context, CUstream stream, bool is_
   run->request = ++context->statistics.executions;
   run->bases = set->bases;
   run->is_launching = true;
+  atomic_store_explicit(&set->last_stream, stream, memory_order_relaxed);
   atomic_store_explicit(&set->last_request, run->request, memory_order_relaxed);
   if (is_captured) return;
   atomic_store_explicit(&context->limits.activity.request, run->request, memory_order_relaxed);

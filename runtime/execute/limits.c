@@ -57,9 +57,10 @@ static bool add_partial_outputs(xrt_context *context) {
     const xrt_buffer_set *set = context->sets.slots[i];
     uint64_t request = set->last_request;
     for (size_t j = program->info.input_count; j < program->tensor_count && request > known; j++) {
-      xrt_buffer output = {set->buffers[j].data, program->tensors[j].size};
-      if (output.size && !xrt_partial_outputs_add(&context->scope.device->partial_outputs, &limits->source,
-                                                  request, output, &cause))
+      xrt_partial_output output = {
+          &limits->source, request, set->last_stream, {set->buffers[j].data, program->tensors[j].size}};
+      if (output.buffer.size &&
+          !xrt_partial_outputs_add(&context->scope.device->partial_outputs, output, &cause))
         return false;
     }
     latest = XRT_MAX(latest, request);

@@ -53,13 +53,13 @@ xrt_status xrt_run_follow(xrt_run *run, uint32_t lane, uint32_t other) {
   return XRT_CUDA(run->cuda, run->error, cuStreamWaitEvent, side->streams[lane], side->tails[other], 0);
 }
 
-xrt_status xrt_run_record(xrt_run *run, uint32_t event) {
+xrt_status xrt_run_record_event(xrt_run *run, uint32_t event) {
   const xrt_side_streams *side = &xrt_context_of(run)->side_streams;
   if (!side->streams) return XRT_OK;
   return XRT_CUDA(run->cuda, run->error, cuEventRecord, side->events[event], run->stream);
 }
 
-xrt_status xrt_run_await(xrt_run *run, uint32_t event) {
+xrt_status xrt_run_wait_event(xrt_run *run, uint32_t event) {
   const xrt_side_streams *side = &xrt_context_of(run)->side_streams;
   if (!side->streams) return XRT_OK;
   return XRT_CUDA(run->cuda, run->error, cuStreamWaitEvent, run->stream, side->events[event], 0);

@@ -201,7 +201,7 @@ static xrt_status after(xrt_run *run, const xrt_thunk *thunk, void *object) {
       note_finding(run, thunk, list->results[i].use.slice, &totals[i], &self->finding);
     }
   }
-  xrt_entry *entry = NULL;
+  xrt_log_entry *entry = NULL;
   if (run->options->observe & XRT_OBSERVE_CHECKSUMS) XRT_TRY(xrt_log_add(&self->log, run, thunk, &entry));
   if (entry) entry->record.checksum = checksum;
   return XRT_OK;

@@ -14,7 +14,7 @@ bool xrt_log_begin_request(xrt_log *log, const xrt_run *run) {
   return true;
 }
 
-xrt_status xrt_log_add(xrt_log *log, xrt_run *run, const xrt_thunk *thunk, xrt_entry **out_entry) {
+xrt_status xrt_log_add(xrt_log *log, xrt_run *run, const xrt_thunk *thunk, xrt_log_entry **out_entry) {
   *out_entry = NULL;
   if (log->count == (run->options->max_records ? run->options->max_records : DEFAULT_MAX_RECORDS)) {
     log->dropped++;
@@ -22,7 +22,7 @@ xrt_status xrt_log_add(xrt_log *log, xrt_run *run, const xrt_thunk *thunk, xrt_e
   }
   if (log->count == log->capacity) {
     xrt_arena *arena = &log->scope->arena;
-    xrt_entry *fresh = XRT_NEW(arena, xrt_entry, 1);
+    xrt_log_entry *fresh = XRT_NEW(arena, xrt_log_entry, 1);
     if (!fresh || !XRT_APPEND(arena, log->entries, log->capacity)) return xrt_fail_memory(run->error);
     log->entries[log->count] = fresh;
   }

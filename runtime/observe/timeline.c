@@ -3,7 +3,7 @@
 
 typedef struct {
   xrt_log log;
-  xrt_entry *open[XRT_MAX_THUNK_DEPTH + 1]; /* NULL for a thunk that was dropped. */
+  xrt_log_entry *open[XRT_MAX_THUNK_DEPTH + 1]; /* NULL for a thunk that was dropped. */
   size_t depth;
   bool is_abandoned; /* Some spans have no end. */
 } timeline;
@@ -20,7 +20,7 @@ static xrt_status before(xrt_run *run, const xrt_thunk *thunk, void *object) {
     self->depth = 0;
     self->is_abandoned = false;
   }
-  xrt_entry *entry;
+  xrt_log_entry *entry;
   XRT_TRY(xrt_log_add(&self->log, run, thunk, &entry));
   self->open[self->depth++] = entry;
   if (!entry) return XRT_OK;
@@ -30,7 +30,7 @@ static xrt_status before(xrt_run *run, const xrt_thunk *thunk, void *object) {
 
 static xrt_status after(xrt_run *run, const xrt_thunk *thunk, void *object) {
   timeline *self = object;
-  xrt_entry *entry = self->open[--self->depth];
+  xrt_log_entry *entry = self->open[--self->depth];
   return entry ? mark(run, self, thunk, &entry->end) : XRT_OK;
 }
 
@@ -44,7 +44,7 @@ static xrt_status read_clock(xrt_run *run, const xrt_log *log, CUevent event, do
 static xrt_status read_times(xrt_run *run, xrt_log *log) {
   double earliest = 0; /* A side stream may get ahead of the first thunk launched. */
   for (size_t i = 0; i < log->count; i++) {
-    xrt_entry *entry = log->entries[i];
+    xrt_log_entry *entry = log->entries[i];
     double end;
     XRT_TRY(read_clock(run, log, entry->start, &entry->record.start_us));
     XRT_TRY(read_clock(run, log, entry->end, &end));

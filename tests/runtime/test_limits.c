@@ -52,6 +52,10 @@ static void an_error_belongs_to_its_own_request(void **state) {
   MUST(xrt_execute, BUFFERS(&s, &endless), s.stream);
   MUST_FAIL(XRT_ABORTED, "input n: the buffer is an output", xrt_execute, BUFFERS(&s, &chained), s.stream);
 
+  MUST(xrt_execute, BUFFERS(&s, &endless), s.stream);
+  MUST_FAIL(XRT_ABORTED, "a request on the stream did not finish", xrt_stream_synchronize, s.device,
+            s.stream);
+
   /* Outputs that a good request has overwritten are good. */
   request reusing = endless;
   reusing.inputs[0] = good.inputs[0];

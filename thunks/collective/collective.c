@@ -162,7 +162,7 @@ xrt_status xrt_collective_enqueue(xrt_run *run, const xrt_thunk *thunk) {
   XRT_TRY(xrt_run_follow(run, collective->lane, run->lane));
   uint32_t before = xrt_run_switch(run, collective->lane);
   xrt_status status = take_steps(run, call);
-  if (status == XRT_OK) status = xrt_run_record(run, collective->event);
+  if (status == XRT_OK) status = xrt_run_record_event(run, collective->event);
   xrt_run_switch(run, before);
   return status;
 }

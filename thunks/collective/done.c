@@ -13,7 +13,7 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
 
 static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   const uint32_t *event = thunk->data;
-  return event ? xrt_run_await(run, *event) : XRT_OK;
+  return event ? xrt_run_wait_event(run, *event) : XRT_OK;
 }
 
 const xrt_thunk_kind xrt_collective_done_thunk = {.name = "collective_done",

@@ -19,7 +19,7 @@ static xrt_status run_phase(xrt_run *run, const xrt_collective_call *group, phas
                                 : now == ISSUE ? collective->issue
                                                : collective->after;
     if (step) XRT_TRY(step(run, xrt_prepared(run, child)));
-    if (now == AFTER && collective->is_async) XRT_TRY(xrt_run_record(run, collective->event));
+    if (now == AFTER && collective->is_async) XRT_TRY(xrt_run_record_event(run, collective->event));
   }
   return XRT_OK;
 }

@@ -45,7 +45,7 @@ static xrt_status enqueue_start(xrt_run *run, const xrt_thunk *thunk) {
   XRT_TRY(xrt_run_follow(run, order->lane, run->lane));
   uint32_t home = xrt_run_switch(run, order->lane);
   xrt_status status = xrt_run_sequence(run, &thunk->children[0]);
-  if (status == XRT_OK) status = xrt_run_record(run, order->event);
+  if (status == XRT_OK) status = xrt_run_record_event(run, order->event);
   xrt_run_switch(run, home);
   return status;
 }
@@ -68,7 +68,7 @@ static xrt_status decode_copy_done(xrt_decoder *decoder, xrt_bytes bytes, xrt_th
 
 static xrt_status enqueue_done(xrt_run *run, const xrt_thunk *thunk) {
   const ordering *order = thunk->data;
-  return xrt_run_await(run, order->event);
+  return xrt_run_wait_event(run, order->event);
 }
 
 const xrt_thunk_kind xrt_wait_for_streams_thunk = {"wait_for_streams", TRAITS, decode_wait,

@@ -71,8 +71,7 @@ XRT_API XRT_CHECKED xrt_status xrt_buffer_write(xrt_device *device, xrt_buffer b
 XRT_API XRT_CHECKED xrt_status xrt_buffer_read(xrt_device *device, xrt_buffer buffer, void *destination,
                                                size_t size, xrt_stream stream, xrt_error *error);
 /* The same copies, which return at once if the host's side is XRT_MEMORY_PINNED_HOST. Leave that memory alone
- * until xrt_wait or xrt_stream_synchronize has returned. Only xrt_wait tells whether a request that was still
- * running gave whole outputs. */
+ * until xrt_stream_synchronize has returned, which also fails if a request on the stream was cut short. */
 XRT_API XRT_CHECKED xrt_status xrt_buffer_write_async(xrt_device *device, xrt_buffer buffer,
                                                       const void *source, size_t size, xrt_stream stream,
                                                       xrt_error *error);
