@@ -53,9 +53,9 @@ generation *generation_create(const language *text, const generation_settings *s
   generation *self = calloc(1, sizeof *self);
   if (self) {
     self->text = text;
-    self->queue_deadline = timeout_ms ? settings->arrival + timeout_ms * MILLISECOND : NO_DEADLINE;
+    self->queue_deadline = timeout_ms ? settings->arrival + timeout_ms * MILLISECOND : INT64_MAX;
     (void)pthread_mutex_init(&self->lock, NULL);
-    condition_init(&self->changed);
+    (void)sem_init(&self->changed, 0, 0);
     if (copy_settings(self, settings)) return self;
     generation_destroy(self);
   }
@@ -64,7 +64,7 @@ generation *generation_create(const language *text, const generation_settings *s
 }
 
 void generation_destroy(generation *self) {
-  (void)pthread_cond_destroy(&self->changed);
+  (void)sem_destroy(&self->changed);
   (void)pthread_mutex_destroy(&self->lock);
   answer_text_release(&self->answer);
   free(self->tokens);
@@ -105,38 +105,63 @@ static bool append_token(generation *self, int32_t token) {
   return !self->finish;
 }
 
+static void unlock_and_wake(generation *self, bool has_ended) {
+  bool wakes = self->is_awaited && (has_ended || self->awaited == READ_TOKEN);
+  if (wakes) self->is_awaited = false;
+  (void)pthread_mutex_unlock(&self->lock);
+  if (wakes) (void)sem_post(&self->changed);
+}
+
 bool generation_add_token(generation *self, int32_t token) {
   (void)pthread_mutex_lock(&self->lock);
-  bool goes_on = append_token(self, token), is_awaited = !goes_on || self->awaited == READ_TOKEN;
-  (void)pthread_mutex_unlock(&self->lock);
-  if (is_awaited) (void)pthread_cond_signal(&self->changed);
+  bool goes_on = append_token(self, token);
+  unlock_and_wake(self, !goes_on);
   return goes_on;
 }
 
 void generation_fail(generation *self, const xrt_error *error) {
   (void)pthread_mutex_lock(&self->lock);
   self->failure = *error;
-  (void)pthread_mutex_unlock(&self->lock);
-  (void)pthread_cond_signal(&self->changed);
+  unlock_and_wake(self, true);
+}
+
+static const xrt_error cancelled = {.status = XRT_CANCELLED, .message = "the request was cancelled"};
+
+void generation_note_cancel(generation *self) {
+  generation_fail(self, &cancelled);
 }
 
 /* ---- The reader's side ---- */
 
+/* In the queue, a request watches its own limits. In a slot, the generator looks at them after each step. */
+static void sleep_until_changed(generation *self) {
+  enum { QUEUE_CHECK_INTERVAL = 50 * MILLISECOND };
+  bool has_started = self->has_started;
+  self->is_awaited = true;
+  (void)pthread_mutex_unlock(&self->lock);
+  if (has_started) {
+    (void)sem_wait(&self->changed);
+  } else {
+    struct timespec time;
+    (void)clock_gettime(CLOCK_REALTIME, &time);
+    time = clock_timespec(time.tv_sec * (int64_t)SECOND + time.tv_nsec + QUEUE_CHECK_INTERVAL);
+    (void)sem_timedwait(&self->changed, &time);
+  }
+  (void)pthread_mutex_lock(&self->lock);
+  self->is_awaited = false;
+}
+
 static bool wait_for(generation *self, read_extent extent, xrt_error *error) {
   self->awaited = extent;
   while (!self->finish && (extent == READ_ALL || self->read_count == self->token_count)) {
-    request_limits limits = {self->has_started ? NO_DEADLINE : self->queue_deadline,
-                             self->settings.is_cancelled};
-    if (generation_is_cancelled(self))
-      return language_fail(error, XRT_CANCELLED, "the request was cancelled");
-    if (self->failure.status != XRT_OK) {
-      *error = self->failure;
+    if (self->failure.status != XRT_OK || generation_is_cancelled(self)) {
+      *error = self->failure.status != XRT_OK ? self->failure : cancelled;
       return false;
     }
-    if (!self->has_started && clock_now() >= limits.deadline) {
+    if (!self->has_started && clock_now() >= self->queue_deadline) {
       return language_fail(error, XRT_TIMEOUT, "no slot of the model became free in time");
     }
-    limits_wait(&limits, &self->changed, &self->lock, NO_DEADLINE);
+    sleep_until_changed(self);
   }
   return true;
 }

@@ -1,7 +1,10 @@
 /* One request, between the generator's thread that writes it and the thread that reads it. */
 #pragma once
 
-#include "serving/deadline.h"
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "serving/clock.h"
 #include "serving/language/generator.h"
 
 struct generation {
@@ -15,11 +18,13 @@ struct generation {
   struct slot *slot;
   int64_t last_token_time;
 
-  /* These are under its own, which is taken after the generator's. Only a holder of both changes them, apart
-   * from `awaited`. */
+  /* These are under its own, which is taken after the generator's. */
   pthread_mutex_t lock;
-  pthread_cond_t changed;
+  sem_t changed; /* A condition would cost another system call for each token. */
+  bool is_awaited;
   read_extent awaited;
+
+  /* Only a holder of both locks changes these. */
   bool has_started;
   size_t cached_count;
   answer_text answer;
@@ -46,4 +51,5 @@ static inline bool generation_is_cancelled(const generation *self) {
 void generation_note_start(generation *self, size_t cached_count);
 /* Returns whether the generation goes on. */
 bool generation_add_token(generation *self, int32_t token);
+void generation_note_cancel(generation *self);
 void generation_fail(generation *self, const xrt_error *error);

@@ -271,7 +271,9 @@ static void *run_replica(void *user) {
   (void)pthread_mutex_lock(&parent->lock);
   while (!parent->is_stopping) {
     for (slot *each = self->slots; each < self->slots + parent->functions.slot_count; each++) {
-      if (each->owner && generation_is_cancelled(each->owner)) vacate(parent, each);
+      if (!each->owner || !generation_is_cancelled(each->owner)) continue;
+      generation_note_cancel(each->owner);
+      vacate(parent, each);
     }
     admit_waiting(parent);
     queued_step *oldest = &self->steps[self->oldest];

@@ -140,12 +140,14 @@ def main() -> None:
 
     environment = dict(os.environ)
     if not arguments.gpu:
-        environment = on_the_emulator(COMPUTE="0") | {"JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"}
+        environment = on_the_emulator(COMPUTE="0", SCALARS="0") | {"JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"}
     environment |= {
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         "XRT_LIBRARY": str(BUILD / "lib" / "libxrt.so.0"),
     }
-    environment["PYTHONPATH"] = os.pathsep.join([str(PROJECT), str(PROJECT / "python")])
+    environment.pop("JAX_PLATFORMS", None)
+    environment["PYTHONPATH"] = os.pathsep.join(
+[str(PROJECT), str(PROJECT / "python"), *filter(None, [os.environ.get("PYTHONPATH")])])
     with tempfile.TemporaryDirectory() as work, contextlib.ExitStack() as running:
         peer = [sys.executable, "-m", "tests.language.peer", work, "--slots", str(arguments.streams)]
         peer += ["--gpu"] * arguments.gpu + ["--small"] * arguments.small

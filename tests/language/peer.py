@@ -102,7 +102,8 @@ def serve(model: Llama, params: Any, tokenizer: Tokenizer, slots: int) -> None:
     }
 
     def send(connections: list[socket.socket], tokens: Any) -> None:
-        for connection, token in zip(connections, np.asarray(tokens).tolist(), strict=False):
+        # With computing off they are whatever was in the memory.
+        for connection, token in zip(connections, (np.asarray(tokens) % len(texts)).tolist(), strict=False):
             choice = {"index": 0, "text": texts[token], "logprobs": None, "finish_reason": None}
             connection.sendall(f"data: {json.dumps(head | {'choices': [choice]})}\n\n".encode())
 

@@ -375,6 +375,15 @@ def test_a_full_queue_gets_503_and_a_waiting_request_its_turn():
         assert "".join(chunk.choices[0].text for chunk in waiting) == "1212"
 
 
+def test_a_wait_for_a_slot_times_out():
+    with Served(PARROT, "--request-timeout-ms", 3000) as server, server.begin(ENDLESS), server.begin(ENDLESS):
+        server.wait_for_metric("xrt_used_slots", 2)
+        with pytest.raises(openai.InternalServerError, match="no slot"):
+            server.complete("a", model="parrot")
+        # The answers that are under way have no deadline.
+        assert server.metric("xrt_used_slots") == 2
+
+
 # ---- Lifetime ----
 
 
