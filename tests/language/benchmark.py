@@ -147,7 +147,8 @@ def main() -> None:
     }
     environment.pop("JAX_PLATFORMS", None)
     environment["PYTHONPATH"] = os.pathsep.join(
-[str(PROJECT), str(PROJECT / "python"), *filter(None, [os.environ.get("PYTHONPATH")])])
+        [str(PROJECT), str(PROJECT / "python"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    )
     with tempfile.TemporaryDirectory() as work, contextlib.ExitStack() as running:
         peer = [sys.executable, "-m", "tests.language.peer", work, "--slots", str(arguments.streams)]
         peer += ["--gpu"] * arguments.gpu + ["--small"] * arguments.small
@@ -155,10 +156,11 @@ def main() -> None:
         subprocess.run([*peer, "--export"], env=environment, check=True)
         device = "gpu" if arguments.gpu else "emulator"
         ours = [BUILD / "bin" / "xrt-serve", "--port", 0, "--device", device, f"model={work}/model"]
-        commands = {"xrt-serve": ours, "Python and JAX": peer}
-        contenders = {
-            name: running.enter_context(started(words, environment)) for name, words in commands.items()
-        }
+        commands = {"xrt-serve": (ours, environment), "Python and JAX": (peer, environment)}
+        if not arguments.gpu:
+            # Unpaced, steps outrun the connections, which then send several tokens in each write.
+            commands["xrt-serve, 4 ms a step"] = ours, environment | {"XRT_EMULATOR_LAUNCH_US": "4000"}
+        contenders = {name: running.enter_context(started(*command)) for name, command in commands.items()}
         load = os.getloadavg()[0]
         compare(
             contenders | ({arguments.also: Contender(arguments.also)} if arguments.also else {}), arguments
