@@ -29,6 +29,7 @@ typedef struct {
   uint64_t seed;
   uint64_t timeout_seconds;
   uint64_t check_races;
+  uint64_t launch_microseconds;
   compute_mode compute;
   bool tracing;
   bool takes_later_code;        /* no capability was set */

@@ -1,5 +1,7 @@
 /* Launching graphs. A launch is a task that unfolds into one task for each node; so is each body, when its
  * turn comes. */
+#include <unistd.h>
+
 #include "emulator/driver/capture.h"
 #include "emulator/driver/graph_exec.h"
 #include "emulator/driver/races.h"
@@ -283,6 +285,7 @@ static CUresult launch_graph(CUgraphExec exec, CUstream handle) {
 
 EMU_EXPORT CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
   ENTER();
+  if (settings.launch_microseconds) (void)usleep((useconds_t)settings.launch_microseconds);
   if (shortcut_is_open() && settings.compute == COMPUTE_NOTHING && exec && !exec->root.host_count)
     return CUDA_SUCCESS;
   return launch_graph(exec, stream);
