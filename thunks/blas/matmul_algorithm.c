@@ -1,6 +1,6 @@
 /* Choosing cuBLASLt's algorithm: the fastest if tuning, else XLA's if it is usable here, else the first. */
+#include "runtime/tuning/tuning.h"
 #include "thunks/blas/matmul.h"
-#include "thunks/support/tuning/tuning.h"
 
 /* As many as XLA asks for, so that its rank means the same. */
 enum { MAX_CANDIDATES = 128, MAX_TUNED_CANDIDATES = 32 };

@@ -1,7 +1,7 @@
 /* Choosing cuDNN's engine: the fastest if tuning, else XLA's if this cuDNN accepts it, else the first that
  * its heuristics suggest. */
+#include "runtime/tuning/tuning.h"
 #include "thunks/dnn/graph.h"
-#include "thunks/support/tuning/tuning.h"
 
 enum { MAX_SUGGESTIONS = 32, MODES = 2, MAX_CANDIDATES = MODES * MAX_SUGGESTIONS };
 

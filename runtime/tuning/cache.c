@@ -1,4 +1,4 @@
-#include "thunks/support/tuning/cache.h"
+#include "runtime/tuning/cache.h"
 
 #include <errno.h>
 #include <fcntl.h>

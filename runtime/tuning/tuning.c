@@ -1,10 +1,10 @@
-#include "thunks/support/tuning/tuning.h"
+#include "runtime/tuning/tuning.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "thunks/support/tuning/cache.h"
+#include "runtime/tuning/cache.h"
 
 enum { ROUNDS = 3, CALLS_PER_ROUND = 4 };
 
