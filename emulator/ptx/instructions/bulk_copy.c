@@ -80,8 +80,7 @@ static void commit(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
 /* `receiver` is the rank of the block that a multicast goes to, plus one; otherwise zero. */
 static u64 address_in(const ptx_bulk_copy *copy, unsigned operand, u32 receiver) {
   const u64 address = lanes_64(copy->warp, copy->issued_by->operands[operand])[copy->lane];
-  return receiver ? (address & ~(u64)(UINT32_MAX << CLUSTER_RANK_SHIFT)) | receiver << CLUSTER_RANK_SHIFT
-                  : address;
+  return receiver ? address_in_block(address, receiver - 1) : address;
 }
 
 static void enqueue(ptx_bulk_copy copy, u32 receiver) {
@@ -146,6 +145,7 @@ static void decode_issue(ptx_decoder *d) {
   size_t next = 2;
   if (ptx_accept(d, "tensor")) {
     ptx_accept(d, "tile");
+    ptx_accept_any(d, "cta_group::1 cta_group::2");
     const ptx_operand *tensor = ptx_operand_at(d, !is_store);
     ptx_require(d, tensor->count == 2);
     ptx_list_sources(d, &in, &tensor->items[1], (size_t)ptx_choose(d, "1d 2d 3d 4d 5d") + 1, TYPE_S32);

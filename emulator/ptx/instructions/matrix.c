@@ -99,7 +99,7 @@ static double read_accumulator(const ptx_warp *warp, const u32 *c, ptx_type type
   return type == TYPE_S32 ? (double)(s32)bits : f32_from_bits(bits);
 }
 
-static u32 encode_accumulator(double value, const ptx_product *product) {
+u32 ptx_encode_accumulator(double value, const ptx_product *product) {
   if (product->d != TYPE_S32) return (u32)ptx_float_encode(value, product->d, ROUND_NEAREST, false);
   if (product->saturates) value = value > INT32_MAX ? INT32_MAX : value < INT32_MIN ? INT32_MIN : value;
   return (u32)(s64)value;
@@ -112,7 +112,7 @@ static void accumulate_any(const ptx_warp *warp, const ptx_product *product, con
   for (unsigned i = 0; i < count; i++) {
     const double sum = sums[i / 2 * 2 * WARP_SIZE + 2 * lane + i % 2] +
                        (c ? read_accumulator(warp, c, product->c, i, lane) : 0);
-    results[i / per_register] |= encode_accumulator(sum, product) << i % per_register * 16;
+    results[i / per_register] |= ptx_encode_accumulator(sum, product) << i % per_register * 16;
   }
   for (unsigned i = 0; i < count / per_register; i++) lanes_32(warp, d[i])[lane] = results[i];
 }

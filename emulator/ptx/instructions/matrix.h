@@ -30,6 +30,8 @@ void ptx_unpack(const u32 words[WARP_SIZE], ptx_type type, unsigned index, float
 /* `fragments` are the registers of A, in order. */
 void ptx_unpack_a(const u32 *const *fragments, const ptx_product *product, ptx_tile_a out);
 void ptx_unpack_b(const u32 *const *fragments, const ptx_product *product, ptx_tile_b out);
+/* Rounds or wraps a sum to the type of D. */
+u32 ptx_encode_accumulator(double value, const ptx_product *product);
 /* d = a * b + c for a tile of 8 columns. `c` and `d` are operands; a NULL `c` is zero. */
 void ptx_multiply_tile(const ptx_warp *warp, const ptx_product *product, ptx_tile_a a, ptx_tile_b b,
                        const u32 *c, const u32 *d);

@@ -48,6 +48,11 @@ void ptx_bulk_write(const ptx_bulk_copy *copy, uint8_t *to, const uint8_t *from,
 void ptx_read_tensor_map(ptx_bulk_copy *copy, uint64_t address, unsigned rank);
 void ptx_copy_tensor(const ptx_bulk_copy *copy);
 
+/* The same shared address in block `rank` of the cluster. */
+static inline uint64_t address_in_block(uint64_t generic_address, uint32_t rank) {
+  return (generic_address & ~(uint64_t)(UINT32_MAX << CLUSTER_RANK_SHIFT)) | (rank + 1) << CLUSTER_RANK_SHIFT;
+}
+
 /* The shared address at which a swizzled matrix with rows of `span` bytes keeps the byte of `address`. */
 static inline uint32_t swizzled(uint32_t address, uint32_t span) {
   return address ^ (address >> 3 & (span - 16));

@@ -1,9 +1,8 @@
 /* wgmma. Each warp of a warpgroup computes its own 16 rows, at once. Matrices in shared memory are read into
  * the fragments that mma would take, 8 rows or columns at a time. */
-#include "emulator/ptx/instructions/matrix.h"
-#include "emulator/ptx/instructions/pending.h"
+#include "emulator/ptx/instructions/shared_matrix.h"
 
-enum { WARPGROUP_WARPS = 4, CORE_ROWS = 8, CORE_BYTES = 16, DEPTH_BYTES = 32, A_REGISTERS = 4 };
+enum { A_REGISTERS = 4 };
 enum {
   A_DESCRIPTOR,
   B_DESCRIPTOR,
@@ -16,40 +15,15 @@ typedef struct {
   bool is_negated, transposes[2];
 } wgmma_form;
 
-typedef struct {
-  u32 start, leading, stride, base;
-  u32 span; /* of the swizzle pattern; CORE_BYTES for none */
-  bool is_transposed;
-} shared_matrix;
-
-static shared_matrix read_descriptor(const ptx_warp *warp, const ptx_instruction *in, unsigned operand) {
-  static const u32 spans[] = {CORE_BYTES, 128, 64, 32};
-  const u64 bits = lanes_64(warp, in->operands[operand])[0];
-  return (shared_matrix){(bits & 0x3fff) << 4,       (bits >> 16 & 0x3fff) << 4,
-                         (bits >> 32 & 0x3fff) << 4, (bits >> 49 & 7) << 7,
-                         spans[bits >> 62],          ((const wgmma_form *)in->detail)->transposes[operand]};
+static ptx_shared_matrix read_descriptor(const ptx_warp *warp, const ptx_instruction *in, unsigned operand) {
+  const wgmma_form *form = in->detail;
+  return shared_matrix_of(warp->block, lanes_64(warp, in->operands[operand])[0], form->transposes[operand]);
 }
 
-/* Where a core matrix starts: the one for rows 8 * `group` onwards, and the first or second half of the
- * depth. */
-static u32 core_address(const shared_matrix *m, u32 group, u32 half) {
-  const u32 per_span = m->span / CORE_BYTES;
-  if (per_span == 1) return m->start + group * m->stride + half * m->leading;
-  if (!m->is_transposed) return m->start + group * m->stride + half * CORE_BYTES;
-  return m->start + group / per_span * m->leading + group % per_span * CORE_BYTES + half * m->stride;
-}
-
-static void read_core(ptx_warp *warp, const shared_matrix *m, u32 group, u32 half, u32 out[WARP_SIZE]) {
-  const u32 start = core_address(m, group, half);
-  for (u32 row = 0; row < CORE_ROWS; row++) {
-    const u32 address = swizzled(start + row * m->span - m->base, m->span) + m->base;
-    const bool is_inside =
-        address >= SHARED_BASE && address - SHARED_BASE + CORE_BYTES <= warp->worker->shared_bytes;
-    const uint8_t *from =
-        is_inside ? warp->block->shared + (address - SHARED_BASE)
-                  : ptx_locate(warp, 0, address, (ptx_request){SPACE_SHARED, PTX_ACCESS_READ, CORE_BYTES, 1});
-    memcpy(out + row * 4, from, CORE_BYTES);
-  }
+/* Rows 8 * `group` onwards, at the first or second half of the depth. */
+static void read_fragment(ptx_warp *warp, const ptx_shared_matrix *m, u32 group, u32 half,
+                          u32 out[WARP_SIZE]) {
+  read_core(warp, m, group, half, out);
   if (m->is_transposed) ptx_transpose(out);
 }
 
@@ -60,8 +34,8 @@ static void load_a(ptx_warp *warp, const ptx_instruction *in, ptx_tile_a out) {
   for (u32 i = 0; i < A_REGISTERS; i++) {
     fragments[i] = in->operands[A_DESCRIPTOR] ? words[i] : lanes_32(warp, in->list[2 * form->d_count + i]);
     if (!in->operands[A_DESCRIPTOR]) continue;
-    const shared_matrix a = read_descriptor(warp, in, A_DESCRIPTOR);
-    read_core(warp, &a, warp->index % WARPGROUP_WARPS * 2 + i % 2, i / 2, words[i]);
+    const ptx_shared_matrix a = read_descriptor(warp, in, A_DESCRIPTOR);
+    read_fragment(warp, &a, warp->index % WARPGROUP_WARPS * 2 + i % 2, i / 2, words[i]);
   }
   ptx_unpack_a(fragments, &form->product, out);
   for (size_t i = 0; form->is_negated && i < (size_t)TILE_ROWS * form->product.k; i++)
@@ -77,11 +51,11 @@ static void multiply(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
   _Alignas(64) ptx_tile_a a;
   _Alignas(64) ptx_tile_b b;
   load_a(warp, in, a);
-  const shared_matrix matrix = read_descriptor(warp, in, B_DESCRIPTOR);
+  const ptx_shared_matrix matrix = read_descriptor(warp, in, B_DESCRIPTOR);
   const u32 tiles = form->product.n / TILE_COLUMNS;
   for (u32 tile = 0; tile < tiles; tile++) {
     u32 words[2][WARP_SIZE];
-    for (u32 half = 0; half < 2; half++) read_core(warp, &matrix, tile, half, words[half]);
+    for (u32 half = 0; half < 2; half++) read_fragment(warp, &matrix, tile, half, words[half]);
     ptx_unpack_b((const u32 *[]){words[0], words[1]}, &form->product, b);
     const u32 *sums = in->list + tile * (form->d_count / tiles);
     ptx_multiply_tile(warp, &form->product, a, b, lanes_32(warp, in->operands[KEEPS_D])[0] ? sums : NULL,

@@ -89,6 +89,7 @@ void ptx_start_cluster(ptx_worker *worker, uint64_t index) {
     locate_block(worker, block, index);
     block->live_warps = (uint32_t)low_bits(worker->warps_per_block);
     block->has_waited = false;
+    block->tensor_allocations = 0;
     memset(block->barriers, 0, sizeof block->barriers);
     memset(block->shared, POISON, worker->shared_bytes);
     FOR_EACH_LANE (i, block->live_warps) start_warp(&block->warps[i]);

@@ -78,6 +78,8 @@ struct ptx_block {
   uint32_t live_warps; /* a bit for each */
   bool has_waited;     /* griddepcontrol.wait */
   ptx_barrier barriers[BARRIER_COUNT];
+  uint32_t *tensor_memory;     /* NULL until a kernel allocates some */
+  uint32_t tensor_allocations; /* a bit for every 32 columns */
 };
 
 /* What an instruction's last access to global memory found. Distant instructions share one. */
