@@ -1,6 +1,6 @@
 """Exports a PyTorch module through torchax, and checks xrt's answer against PyTorch's.
 
-pip install torch torchax
+pip install "torch==2.9.1" "torchax==0.0.13"
 python examples/torch/export.py model --target h100
 """
 

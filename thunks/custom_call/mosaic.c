@@ -144,10 +144,19 @@ static xrt_status add_parameter(const builder *b, const json_t *entry) {
   return read_address(b, entry, &patch->slice);
 }
 
+static xrt_status load(xrt_loader *loader, const xrt_thunk *thunk, void **out_state) {
+  enum { LARGEST_PORTABLE_CLUSTER = 8 };
+  const unsigned *cluster = ((const xrt_kernel *)thunk->data)->launch.cluster;
+  XRT_TRY(xrt_kernel_load(loader, thunk, out_state));
+  if ((uint64_t)cluster[0] * cluster[1] * cluster[2] <= LARGEST_PORTABLE_CLUSTER) return XRT_OK;
+  return XRT_CUDA(loader->scope->cuda, loader->error, cuFuncSetAttribute, (CUfunction)*out_state,
+                  CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+}
+
 xrt_status xrt_decode_mosaic_call(xrt_decoder *decoder, xrt_thunk *thunk, const xrt_custom_call *call) {
   static const xrt_thunk_kind kind = {.name = XRT_CUSTOM_CALL,
                                       .traits = XRT_THUNK_PARTIAL,
-                                      .load = xrt_kernel_load,
+                                      .load = load,
                                       .prepare = xrt_kernel_prepare,
                                       .enqueue = xrt_kernel_enqueue};
   const json_t *launch = find_launch(decoder, call->state);

@@ -6,7 +6,7 @@ typedef struct block {
   CUdeviceptr address;
   size_t size;
   uint32_t lane;
-  bool is_lent;
+  bool is_in_use;
   struct block *next;
 } block;
 
@@ -43,34 +43,34 @@ static xrt_status grow(xrt_memory_pool *pool, uint32_t lane, size_t size, xrt_er
   return status;
 }
 
-xrt_status xrt_memory_pool_lend(xrt_memory_pool *pool, uint32_t lane, size_t size, void **out_data,
-                                xrt_error *error) {
+xrt_status xrt_memory_pool_allocate(xrt_memory_pool *pool, uint32_t lane, size_t size, void **out_data,
+                                    xrt_error *error) {
   if (size > (size_t)XRT_MAX_BYTES)
     return xrt_fail(error, XRT_OUT_OF_MEMORY, "no device has %zu bytes", size);
   block *best = NULL;
-  size_t outgrown = 1;
+  size_t largest_too_small = 1;
   for (block *idle = pool->blocks; idle; idle = idle->next) {
-    if (idle->is_lent || idle->lane != lane) continue;
+    if (idle->is_in_use || idle->lane != lane) continue;
     if (idle->size < size) {
-      outgrown = XRT_MAX(outgrown, idle->size);
+      largest_too_small = XRT_MAX(largest_too_small, idle->size);
     } else if (!best || idle->size < best->size) {
       best = idle;
     }
   }
   if (!best) {
-    /* Doubling bounds what requests that creep upwards leave behind. */
-    XRT_TRY(grow(pool, lane, XRT_MAX(size, 2 * outgrown), error));
+    /* Doubling bounds the memory that is wasted when each request asks for a little more. */
+    XRT_TRY(grow(pool, lane, XRT_MAX(size, 2 * largest_too_small), error));
     best = pool->blocks;
   }
-  best->is_lent = true;
+  best->is_in_use = true;
   *out_data = xrt_pointer(best->address);
   return XRT_OK;
 }
 
-bool xrt_memory_pool_take_back(xrt_memory_pool *pool, const void *data) {
-  for (block *lent = pool->blocks; lent; lent = lent->next) {
-    if (!lent->is_lent || xrt_pointer(lent->address) != data) continue;
-    lent->is_lent = false;
+bool xrt_memory_pool_release(xrt_memory_pool *pool, const void *data) {
+  for (block *used = pool->blocks; used; used = used->next) {
+    if (!used->is_in_use || xrt_pointer(used->address) != data) continue;
+    used->is_in_use = false;
     return true;
   }
   return false;

@@ -11,7 +11,7 @@ struct xrt_ffi_error {
   const char *message;
 };
 
-/* NULL would mean success. */
+/* Stands in for an error that cannot be allocated, since returning NULL would mean success. */
 static const xrt_ffi_error no_memory = {XRT_FFI_RESOURCE_EXHAUSTED, "out of host memory"};
 
 static xrt_ffi_error *fail(int code, const char *message) {
@@ -101,7 +101,7 @@ static xrt_ffi_error *set_state(xrt_ffi_state_request *request) {
   if (!state || state - request->context->states != request->context->stage || state->type) {
     return fail(XRT_FFI_FAILED_PRECONDITION, "a stage can set only its own state, and only once");
   }
-  /* Under JAX, Python registers the type. Here nothing may have. */
+  /* Under JAX, Python registers the type. Here it may be unregistered, and then gets its id now. */
   *state = (xrt_ffi_state){xrt_state_type_identify(given->type_id), given->object};
   return NULL;
 }
@@ -136,13 +136,13 @@ static xrt_ffi_error *allocate(xrt_ffi_allocation *request) {
   }
   xrt_error error;
   xrt_status status =
-      xrt_memory_pool_lend(context->pool, context->lane, request->size, &request->data, &error);
+      xrt_memory_pool_allocate(context->pool, context->lane, request->size, &request->data, &error);
   return status == XRT_OK ? NULL : fail(XRT_FFI_RESOURCE_EXHAUSTED, error.message);
 }
 
 static xrt_ffi_error *deallocate(xrt_ffi_deallocation *request) {
   xrt_memory_pool *pool = request->context->pool;
-  if (pool && xrt_memory_pool_take_back(pool, request->data)) return NULL;
+  if (pool && xrt_memory_pool_release(pool, request->data)) return NULL;
   return fail(XRT_FFI_INVALID_ARGUMENT, "this context did not allocate that memory");
 }
 
@@ -156,7 +156,7 @@ static xrt_ffi_error *get_run_id(xrt_ffi_query *query) {
   return NULL;
 }
 
-/* ---- What xrt has none of ---- */
+/* ---- Services that xrt does not offer ---- */
 
 static xrt_ffi_error *find_extension(xrt_ffi_extension_query *query) {
   query->extension = NULL;

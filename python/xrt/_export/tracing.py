@@ -10,7 +10,7 @@ from jax.sharding import AbstractMesh, NamedSharding
 
 from xrt._export import jaxprs
 from xrt._export.compile import sources
-from xrt._export.compile.environment import on_target, under_mesh
+from xrt._export.compile.environment import on_target, taking_jit_options, under_mesh
 from xrt._export.compile.trace import Argument, Trace, placed
 from xrt._export.target import Target
 
@@ -110,7 +110,8 @@ def trace_flat(
         placed(each.aval, abstract, each.sharding) if abstract else _unplaced(each) for each in arguments
     ]
     with on_target(target, abstract.size if abstract else 1), under_mesh(abstract):
-        jaxpr, result = jax.make_jaxpr(flat, return_shape=True)(*avals)
+        with taking_jit_options() as options:
+            jaxpr, result = jax.make_jaxpr(flat, return_shape=True)(*avals)
         jaxpr, meshes = jaxprs.without_devices(jaxpr)
         own = jaxprs.jit_settings(jaxpr)
         jaxpr, written = _without_refs(jaxpr, avals)
@@ -125,4 +126,5 @@ def trace_flat(
         out_shardings=out_shardings,
         closed_over=list(closed_over.values()),
         mutated=[list(closed_over).index(id(ref)) for ref in written],
+        options=options,
     )

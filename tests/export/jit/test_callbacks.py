@@ -77,6 +77,11 @@ def test_a_print_on_each_device(tmp_path, capsys):
     assert sorted(capsys.readouterr().out.splitlines()) == ["part -3.0", "part 1.0"]
 
 
+def test_an_ordered_print_on_several_devices_is_refused_as_by_jax(tmp_path):
+    with pytest.raises(ValueError, match=r"test_callbacks.py:\d+.*ordered=False"):
+        exported(tmp_path, prints, X, mesh={"d": 2})
+
+
 def combine(pair, *, scale):
     return {"sum": (pair["a"] + pair["b"][0]) * scale, "count": np.int32(len(pair))}
 

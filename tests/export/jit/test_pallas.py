@@ -95,6 +95,27 @@ def test_clusters_and_programmatic_dependent_launch(tmp_path, xrt, plgpu):
     assert_is_one_graph(xrt, tmp_path)
 
 
+def test_a_cluster_that_is_not_portable(tmp_path, plgpu):
+    def kernel(x, out):
+        out[jax.lax.axis_index("block")] = x[...] + 1
+
+    x = normal(128)
+    shape = jax.ShapeDtypeStruct((16, 128), x.dtype)
+    call = plgpu.kernel(kernel, out_type=shape, cluster=(16,), cluster_names=("block",))
+    assert_same(exported(tmp_path, call, x)(x), np.tile(x + 1, (16, 1)))
+
+
+def test_a_kernel_on_each_of_two_gpus(tmp_path, plgpu):
+    def kernel(x, out):
+        out[...] = x[...] + 1
+
+    mesh = jax.sharding.Mesh(np.array(jax.devices()[:2]), ("d",))
+    call = plgpu.kernel(kernel, out_type=jax.ShapeDtypeStruct((128,), "float32"))
+    function = jax.shard_map(call, mesh=mesh, in_specs=jax.P("d"), out_specs=jax.P("d"), check_vma=False)
+    x = normal(256)
+    assert_same(exported(tmp_path, function, x)(x), x + 1)
+
+
 def test_what_a_kernel_leaves_unwritten_is_not_another_requests(tmp_path, plgpu):
     def kernel(x, is_written, out):
         @pl.when(is_written[0] != 0)

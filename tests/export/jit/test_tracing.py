@@ -110,3 +110,10 @@ def test_an_example_in_pinned_host_memory(tmp_path, xrt, has_mesh):
 def test_a_primitive_that_no_gpu_has_is_named_with_its_line(tmp_path):
     with pytest.raises(NotImplementedError, match=r"schur, at test_tracing.py:\d+.*pure_callback"):
         package.export(lambda x: jax.scipy.linalg.schur(x)[0], W, path=tmp_path, target="h100")
+
+
+def test_a_jits_own_compiler_options_hold(tmp_path, xrt):
+    function = jax.jit(lambda x: x @ x, compiler_options={"xla_gpu_enable_triton_gemm": True})
+    x = normal(64, 64) / 8
+    assert_same(exported(tmp_path, function, x)(x), x @ x)
+    assert "cuBLAS" not in xrt.output("inspect", tmp_path)

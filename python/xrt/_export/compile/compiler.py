@@ -65,7 +65,9 @@ class _Compiler:
             read = self.layouts.annotate(module, job)
             options = self._target.options(count) | libraries.compiler_options(lowered, is_local)
             with tuned(self._tuning, is_local) as tuning:
-                executable = compile_executable(lowered, options | tuning | dict(job.options))
+                executable = compile_executable(
+                    lowered, {**options, **tuning, **job.trace.options, **job.options}
+                )
         self.layouts.adopt(executable, job, read)
         compiled = Compiled(bytes(executable.serialize()), {}, job.name, job.trace.jaxpr, executable)
         if recorder.entries:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -10,7 +11,8 @@ from unittest import mock
 import jax
 import jax.extend.backend
 from jax._src import core
-from jax._src.interpreters import mlir
+from jax._src.interpreters import mlir, partial_eval
+from jax.extend.core import primitives
 from jax.sharding import AbstractMesh, NamedSharding
 
 from xrt._export import jaxprs, libraries
@@ -93,3 +95,19 @@ def under_mesh(mesh: Any) -> Iterator[None]:
             if mesh.explicit_axes:
                 stack.enter_context(_answering(core.EvalTrace, "process_primitive", _without_mesh))
         yield
+
+
+@contextlib.contextmanager
+def taking_jit_options() -> Iterator[dict[str, Any]]:
+    """Collects the `compiler_options` of the user's `jax.jit`, which JAX refuses in a nested one."""
+    options: dict[str, Any] = {}
+    original, thread = partial_eval.custom_staging_rules[primitives.jit_p], threading.current_thread()
+
+    def stage(*args: Any, **params: Any) -> Any:
+        if threading.current_thread() is thread:
+            options.update(params["compiler_options_kvs"])
+            params["compiler_options_kvs"] = ()
+        return original(*args, **params)
+
+    with mock.patch.dict(partial_eval.custom_staging_rules, {primitives.jit_p: stage}):
+        yield options

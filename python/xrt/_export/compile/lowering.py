@@ -10,7 +10,7 @@ from xrt._export import jaxprs
 from xrt._export.compile import loops, ordering
 from xrt._export.compile.callbacks import Recorder
 from xrt._export.compile.environment import under_mesh
-from xrt._export.compile.trace import Job, placed, placement
+from xrt._export.compile.trace import Job, on_mesh, placed
 
 
 def _out_shardings(job: Job) -> list[Any]:
@@ -29,8 +29,8 @@ def _out_shardings(job: Job) -> list[Any]:
     def choose(index: int, sharding: Any) -> Any:
         sharding = on_host.get(index) if sharding is None else sharding
         if index in job.state:
-            return placement(trace.mesh, parameters[job.state[index]].sharding)
-        return placement(trace.mesh, sharding) if sharding is not None or is_replicated else None
+            return on_mesh(trace.mesh, parameters[job.state[index]].sharding)
+        return on_mesh(trace.mesh, sharding) if sharding is not None or is_replicated else None
 
     return [choose(index, sharding) for index, sharding in enumerate(flat)]
 
@@ -43,7 +43,7 @@ def _flat_function(job: Job) -> Callable[..., Sequence[Any]]:
         interpreter = jaxprs.Interpreter(replacements, loops.find_rewrite)
         return interpreter.call(trace.jaxpr, *parameters[len(trace.closed_over) :])
 
-    function = ordering.with_own_tokens(flat) if ordering.needs_tokens(trace.jaxpr) else flat
+    function = ordering.with_own_tokens(flat) if ordering.needs_tokens(trace.jaxpr, trace.mesh.size) else flat
     function.__name__ = job.name
     return function
 

@@ -14,6 +14,7 @@ from jax._src.lib.mlir.dialects import hlo
 from jax.extend import core
 
 from xrt._export import jaxprs
+from xrt._export.compile import locations
 
 _with_tokens = core.Primitive("with_own_tokens")
 _with_tokens.multiple_results = True
@@ -30,8 +31,14 @@ def _lowering(context: Any, *arguments: Any, body: Any) -> Any:
 mlir.register_lowering(_with_tokens, _lowering)
 
 
-def needs_tokens(jaxpr: Any) -> bool:
-    return bool(effects.ordered_effects.filter_in(jaxpr.effects))
+def needs_tokens(jaxpr: Any, device_count: int) -> bool:
+    ordered = list(effects.ordered_effects.filter_in(jaxpr.effects))
+    if device_count > 1 and (unshardable := set(effects.shardable_ordered_effects.filter_not_in(ordered))):
+        line = locations.find(
+            jaxpr, lambda each: bool(unshardable & set(each.effects)) and not jaxprs.nested(each)
+        )
+        raise ValueError(f"JAX cannot order the effect at {line} across several GPUs; pass ordered=False")
+    return bool(ordered)
 
 
 def with_own_tokens(function: Callable[..., list[Any]]) -> Callable[..., list[Any]]:

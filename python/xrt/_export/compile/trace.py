@@ -10,7 +10,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 from xrt._export.jaxprs import host_memory_kind
 
 
-def placement(mesh: Any, sharding: Any) -> Any:
+def on_mesh(mesh: Any, sharding: Any) -> Any:
     """A PartitionSpec, a sharding or None, moved to the mesh."""
     spec = sharding if isinstance(sharding, PartitionSpec) else getattr(sharding, "spec", PartitionSpec())
     if kind := host_memory_kind(sharding):
@@ -20,7 +20,7 @@ def placement(mesh: Any, sharding: Any) -> Any:
 
 
 def placed(aval: Any, mesh: Any, sharding: Any) -> Any:
-    where = placement(mesh, sharding)
+    where = on_mesh(mesh, sharding)
     return jax.ShapeDtypeStruct(aval.shape, aval.dtype, sharding=where, weak_type=aval.weak_type)
 
 
@@ -56,6 +56,8 @@ class Trace:
     """Arrays and refs, with their abstract values."""
     mutated: Sequence[int]
     """The closed-over refs that the function writes. Their new values follow the result's leaves."""
+    options: Mapping[str, Any]
+    """The compiler options of the user's own `jax.jit`."""
 
     @property
     def parameters(self) -> list[Argument]:
