@@ -122,10 +122,12 @@ def _children(tree: Tree, value: Any, name: str) -> Sequence[Any]:
             raise TypeError(f"{name} is updated in place, so it must be a jax.Ref or a writable array")
         return [value[...]]
     if isinstance(value, Mapping):
-        by_name = {key_name(key): item for key, item in value.items()}
-        for wanted, given in ((keys, by_name), (_keys(tree), value)):
-            if len(value) == len(keys) and given.keys() == set(wanted):
-                return [given[key] for key in wanted]
+        by_name = value if value.keys() == set(keys) else {key_name(key): item for key, item in value.items()}
+        if len(value) == len(keys) and by_name.keys() == set(keys):
+            return [by_name[key] for key in keys]
+        # A result has names in place of enums that this process does not know.
+        if "typed_keys" in tree and value.keys() == set(decoded := _keys(tree)):
+            return [value[key] for key in decoded]
     elif kind == "record" and all(hasattr(value, key) for key in keys):
         return [getattr(value, key) for key in keys]
     elif kind != "dict":

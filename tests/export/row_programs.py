@@ -93,6 +93,10 @@ INDEPENDENT = {
     "gather by row": lambda x, i: x[rows(x), i[:, 0]] + x[np.arange(len(x)), :, i[:, 1]],
     "gather in two axes": lambda x, i: x[rows(x)[:, None], i] + x[:, jnp.array([3, 1, 1, 0])] + x[:, ::-1],
     "scatter by row": lambda x, i: x.at[rows(x), i[:, 0]].set(7.0).at[:, 1].add(x[:, 2]),
+    "cache of layers": lambda x, i: jnp.stack([x, x]).at[1, rows(x), i[:, 0]].set(x[:, 0]).swapaxes(0, 1),
+    "index grid": lambda x, i: (
+        x[jnp.indices(i.shape)[0], i] + x[jnp.meshgrid(rows(x), jnp.arange(4), indexing="ij")[0], i]
+    ),
     "histogram": lambda x, i: jax.vmap(lambda a: jnp.bincount(a, length=4))(i),
     "put_along_axis": lambda x, i: jnp.put_along_axis(x[:, 0], i[:, :1], 9.0, 1, inplace=False),
     "cache update": lambda x, i: jax.vmap(lambda a, j: lax.dynamic_update_slice(a, a[:1], (j[0], 0)))(x, i),

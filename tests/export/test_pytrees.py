@@ -88,6 +88,8 @@ def test_a_modules_weights_keep_their_names(tmp_path):
         (model.__call__, names),
         (jax.jit(lambda x: model(x)), [f"model.{name}" for name in names]),
         (linear, ["bias", "weight"]),
+        (eqx.filter_jit(linear), ["bias", "weight"]),
+        (jax.jit(model), names),
     ]:
         assert_same(exported(tmp_path, function, X, sample=None)(X), function(X))
         assert sorted(weights(tmp_path)) == wanted
@@ -112,7 +114,9 @@ def test_checkifys_error_has_its_message(tmp_path):
 def test_checkifys_error_for_each_row(tmp_path):
     checked = jax.vmap(checkify.checkify(lambda x: checkify.check(x > 0, "got {}", x) or x))
     x = np.array([1, -2, -3], np.float32)
-    assert exported(tmp_path, checked, x, batch_sizes=[1, 4])(x)[0].get() == checked(x)[0].get()
+    # Older releases of JAX number the checks anew for each size, which the proof counts as a difference.
+    model = exported(tmp_path, checked, x, batch_sizes=[1, 4], independent=True)
+    assert model(x)[0].get() == checked(x)[0].get()
 
 
 def accumulate(total, x):

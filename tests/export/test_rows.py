@@ -108,7 +108,30 @@ def test_sharded_functions():
     settings = {"batch_sizes": [2, 4], "mesh": {"m": 2}}
     assert why_rows_mix(summed, normal(2, 4), **settings) is None
     assert why_rows_mix(lambda x: x @ W, normal(2, 4), **settings, in_shardings={"x": P("m")}) is None
-    assert "shard_map" in why_rows_mix(centred, normal(2, 4), **settings)
+    assert "across the devices" in why_rows_mix(centred, normal(2, 4), **settings)
+
+
+@pytest.mark.parametrize(
+    ("body", "out_spec", "is_independent"),
+    [
+        (lambda x: jax.lax.psum(jnp.tanh(x) @ W[:2], "m"), P("d"), True),
+        (lambda x: jax.lax.map(jnp.cumsum, jax.lax.all_gather(x, "m", axis=1, tiled=True)), P("d"), True),
+        (lambda x: x + jax.lax.axis_index("m"), P("d", "m"), True),
+        (lambda x: x + jax.lax.axis_index("d"), P("d", "m"), False),
+        (lambda x: x - x.mean(0), P("d", "m"), False),
+        (lambda x: x[::-1], P("d", "m"), False),
+        (lambda x: jax.lax.ppermute(x, "d", [(0, 1), (1, 0)]), P("d", "m"), False),
+        (lambda x: x, P("m", "d"), False),
+    ],
+)
+@pytest.mark.parametrize("sizes", [[2], [2, 8]])
+def test_rows_that_are_split_over_devices(body, out_spec, is_independent, sizes):
+    def function(x):
+        return jax.shard_map(body, in_specs=P("d", "m"), out_specs=out_spec, check_vma=False)(x)
+
+    assert (
+        why_rows_mix(function, normal(2, 4), batch_sizes=sizes, mesh={"d": 2, "m": 2}) is None
+    ) == is_independent
 
 
 def test_flax_models():

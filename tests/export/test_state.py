@@ -139,6 +139,7 @@ LENGTH = {"sizes": {"length": [2, 4]}}
         (lambda m, x: ({"a": m}, x), {"state": "m"}, r"\['m.a'\] in place of \['m'\]"),
         (lambda m, x: (m[:1], x), {"state": "m"}, r"must stay f32\[2\], not f32\[1\]"),
         (lambda m, x: (m > 0, x), {"state": "m"}, r"must stay f32\[2\], not pred\[2\]"),
+        (lambda m, x: (m, {"m": x}), {"state": "m"}, "also the name of state"),
         (lambda m, x: (m, x), {"state": "n"}, "state names n, which is no argument"),
         (lambda m, x: (m, x), {"state": "m", "weights": "m"}, "cannot be state"),
         (lambda m, x: (m, x), {"state": "m", **LENGTH, "axes": {"m": "length"}}, "no named size"),

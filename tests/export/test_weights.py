@@ -1,5 +1,6 @@
 """Which arrays become weights, and how functions share them."""
 
+import functools
 import json
 
 import jax
@@ -115,6 +116,18 @@ def test_weights_that_are_equal_at_export_can_be_replaced_apart(tmp_path):
     trained = {"a": normal(4), "b": normal(4)}
     model = replace_weights(tmp_path, {f"params.{name}": value for name, value in trained.items()})
     assert_same(model(x), function(trained, x))
+
+
+def test_closed_over_arrays_are_named_after_what_holds_them(tmp_path):
+    class Scaler:
+        def __init__(self):
+            self.tables = {"scale": normal(4)}
+
+        def apply(self, shift, x):
+            return x * self.tables["scale"] + shift + BIAS
+
+    exported(tmp_path, functools.partial(Scaler().apply, normal(4)), normal(4), sample=None)
+    assert sorted(weights(tmp_path)) == ["BIAS", "shift", "tables.scale"]
 
 
 def test_functions_share_an_array_by_its_path_whatever_the_argument_is_called(tmp_path):

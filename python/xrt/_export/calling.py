@@ -17,7 +17,9 @@ def _split_module(function: Any) -> tuple[Any, Callable[..., Any]]:
     """The module that the function is or belongs to, or None, and a function that takes it first."""
     is_method = hasattr(function, "__self__") and hasattr(function, "__func__")
     owner = function.__self__ if is_method else function
-    if jax.tree_util.all_leaves([owner]) or not any(map(pytrees.is_array, jax.tree.leaves(owner))):
+    # A transformed module, as from filter_jit, closes over its arrays, and closures.py finds their names.
+    is_plain = jax.tree_util.all_leaves([owner]) or hasattr(owner, "__wrapped__")
+    if is_plain or not any(map(pytrees.is_array, jax.tree.leaves(owner))):
         return None, lambda _, *arguments: function(*arguments)
     return owner, function.__func__ if is_method else lambda module, *arguments: module(*arguments)
 

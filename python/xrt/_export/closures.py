@@ -31,6 +31,9 @@ def closure_names(call: Call) -> dict[Hashable, str]:
             variables |= inspect.signature(function.func).bind_partial(*function.args).arguments
             variables |= function.keywords
             function = function.func
+        owner = getattr(function, "__self__", function)
+        is_pytree = not jax.tree_util.all_leaves([owner])
+        variables |= {"": owner} if is_pytree else getattr(owner, "__dict__", {})
         closure = inspect.getclosurevars(function)
         variables |= {**closure.globals, **closure.nonlocals}
     names = {identity(leaf.value): leaf.name for leaf in (*call.own_refs, *call.weight_refs)}

@@ -22,8 +22,8 @@ def check_single_axis(entry: Mapping[str, Any], size: str) -> None:
             raise ValueError(f"{size} cannot be independent, as {tensor['name']} has it on several axes")
 
 
-def _apply(entry: dict[str, Any], independent: Any, padding: Padding | None) -> None:
-    declared, padded = declarations(independent, padding, _size_names(entry))
+def _apply(entry: dict[str, Any], size_names: list[str], independent: Any, padding: Padding | None) -> None:
+    declared, padded = declarations(independent, padding, size_names)
     sizes, reasons = dict.fromkeys(entry.pop("independent", ())), entry.pop("reasons", {})
     for size, is_independent in declared.items():
         if is_independent:
@@ -58,7 +58,11 @@ def declare(
     if independent is None and not padding:
         raise TypeError('say what to declare, as in independent="batch"')
     with folder.editing(Path(path)) as manifest:
-        entries = {entry["name"]: entry for entry in manifest["functions"]}
-        if function not in entries and (function is not None or len(entries) > 1):
+        try:
+            entries = {entry["name"]: (entry, _size_names(entry)) for entry in manifest["functions"]}
+        except (LookupError, TypeError):
+            raise ValueError(f"the {folder.MANIFEST} in {path} is damaged; export the model again") from None
+        if function not in entries and (function is not None or len(entries) != 1):
             raise ValueError(f"function must be one of {', '.join(entries)}, not {function!r}")
-        _apply(entries[function or next(iter(entries))], independent, padding)
+        entry, size_names = entries[function or next(iter(entries))]
+        _apply(entry, size_names, independent, padding)

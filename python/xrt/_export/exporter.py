@@ -25,7 +25,6 @@ from xrt._export.target import Target, export_settings
 from xrt._export.weights import Weights
 from xrt._progress import Status
 
-_VERSION = 2
 _WEIGHTS, _STATE, _SAMPLE = "weights.safetensors", "state.safetensors", "sample.safetensors"
 
 
@@ -191,7 +190,7 @@ def export_functions(
                 shutil.copyfile(content, place / name)
         manifest = {
             "format": folder.FORMAT,
-            "version": _VERSION,
+            "version": folder.VERSION,
             "producer": f"JAX {jax.__version__}",
             **exporter.write_arrays(),
             **({"files": list(files)} if files else {}),

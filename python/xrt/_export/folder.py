@@ -18,6 +18,7 @@ from typing import Any
 
 MANIFEST = "model.json"
 FORMAT = "xrt-model"
+VERSION = 2
 
 _STAGE_PREFIX = ".xrt-export-"
 _LOCK = f"{_STAGE_PREFIX}lock"
@@ -247,8 +248,10 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextlib.contextmanager
 def editing(path: Path) -> Iterator[Manifest]:
     """Yields a stored model's manifest, and stores it again in one step if nothing is raised."""
-    if read_manifest(path) is None:
+    if (found := read_manifest(path)) is None:
         raise FileNotFoundError(f"{path} is not a model folder: it has no {MANIFEST} of xrt's")
+    if (version := found.get("version")) not in range(1, VERSION + 1):
+        raise ValueError(f"{path} is of version {version}, and this xrt knows up to {VERSION}; upgrade it")
     with _stage(path) as stage, _holding(path / _LOCK):
         manifest = json.loads((path / MANIFEST).read_bytes())
         yield manifest

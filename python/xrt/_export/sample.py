@@ -25,9 +25,9 @@ from xrt._export.weights import stored
 from xrt._signature import type_name
 
 _MAX_SAMPLE_BYTES = 32 << 20
-_MAX_WORKING_BYTES = 2 << 30
+_MAX_WORKING_BYTES = 1 << 30
 _MAX_CHECKPOINT_BYTES = 64 << 20
-_MAX_OPERATIONS = 10**11
+_MAX_OPERATIONS = 5 * 10**10
 _MAX_LOOP_SECONDS = 10
 _MAX_LOOP_TURNS = 20_000
 # What an elementwise operation, and a step of a loop, cost beside a product's multiplication.

@@ -153,6 +153,11 @@ def signature(traces: Traces, state: State) -> dict[str, Any]:
     if any(_closed_over_state(each.trace, state) != refs for each in found):
         raise ValueError("the function must use the same refs, in the same order, at every size")
     outputs += written
+    updated = {*(leaf.name for leaf in call.updated), *(each["name"] for each in written)}
+    if both := sorted(updated.intersection(result.names[len(call.updated) :])):
+        raise ValueError(
+            f"the result has {both[0]}, which is also the name of state or a ref; change that key"
+        )
     distinct((each["name"] for each in outputs), "outputs")
     for leaf in call.leaves:
         if leaf.is_weight:

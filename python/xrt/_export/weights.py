@@ -125,7 +125,7 @@ class Weights:
                 continue
             if key not in self._closed_over:
                 own_name = visible().get(key[0])
-                copies = [] if own_name and own_name not in self.arrays else self._copies(array, function)
+                copies = [] if own_name else self._copies(array, function)
                 if (name := next((each for each in copies if each not in taken), None)) is None:
                     name = self._store(array, own_name or f"closed_over.{len(self.arrays)}", function)
                     copies.append(name)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from xrt._export.arguments import is_key
+from xrt._export.rows.control import check_devices
 from xrt._export.rows.graph import Node
 from xrt._export.rows.steps import (
     Mixing,
@@ -196,10 +197,8 @@ def fused_attention(view: View) -> Step:
 
 
 def collective(view: View) -> Step:
-    """Inside `shard_map`, where every device holds a part of every row."""
+    check_devices(view)
     parameters = view.node.parameters
-    if any(isinstance(axis, int) for axis in parameters.get("axes", ())):
-        raise Mixing
     axis, operand = view.axis, view.node.operands[view.node.index]
     joined = parameters.get("all_gather_dimension", parameters.get("scatter_dimension"))
     if axis is not None and joined is not None:

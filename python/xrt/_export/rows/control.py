@@ -1,7 +1,9 @@
 """The rules for inputs, loops, branches and `shard_map`."""
 
+import math
+
 from xrt._export.rows.graph import Loop
-from xrt._export.rows.steps import Mixing, Step, View, across, along, squeezed
+from xrt._export.rows.steps import Mixing, Step, View, across, plain, squeezed
 
 
 def argument(view: View) -> Step:
@@ -58,13 +60,62 @@ def stacked(view: View) -> Step:
         if loop.length != view.count:
             raise Mixing
         # As in lax.map: the row is what its own turn gives.
-        return Step(None, [View(value, view.count, loop=loop)])
+        return Step(None, [view.of(value, None)._replace(loop=loop)])
     operand = view.of(value, None if view.axis is None else view.axis - 1)
     return Step(None if loop.length == 1 else _form(view, loop), [operand])
 
 
+def _mesh_axes(view: View) -> list[tuple[str, ...]]:
+    """For each axis of a value that enters or leaves `shard_map`, the mesh's axes over which it is split."""
+    spec = [*view.node.parameters["spec"], *[None] * len(view.node.shape)][: len(view.node.shape)]
+    return [() if each is None else each if isinstance(each, tuple) else (each,) for each in spec]
+
+
+def _device_count(view: View, names: tuple[str, ...]) -> int:
+    return math.prod(size for name, size in view.node.parameters["mesh"] if name in names)
+
+
+def unshard(view: View) -> Step:
+    [part] = view.node.operands
+    if view.spread:
+        raise Mixing("is nested in another that splits the rows, which the proof does not follow")
+    if view.axis is None or not (spread := _mesh_axes(view)[view.axis]):
+        return plain(view, [view.of(part, view.axis)])
+    count, rest = divmod(view.count, _device_count(view, spread))
+    if rest or view.node.shape[view.axis] != view.block:
+        raise Mixing
+    inside = View(part, count, view.axis, view.inner) if count > 1 else View(part, 1)
+    return plain(view, [inside._replace(spread=spread)])
+
+
 def shard(view: View) -> Step:
-    spec = tuple(view.node.parameters["spec"])
-    if view.axis is not None and view.axis < len(spec) and spec[view.axis] is not None:
-        raise Mixing("splits the rows over devices, which the proof does not follow")
-    return along(view, [view.axis])
+    [whole], names = view.node.operands, _mesh_axes(view)
+    if not view.spread:
+        if view.axis is not None and names[view.axis]:
+            raise Mixing
+        return plain(view, [view.of(whole, view.axis)])
+    outside = View(whole, view.count * _device_count(view, view.spread))
+    split = [axis for axis, each in enumerate(names) if set(each) & set(view.spread)]
+    if not split and view.axis is None:
+        return plain(view, [outside])
+    if len(split) != 1 or names[split[0]] != view.spread:
+        raise Mixing
+    inner = view.node.shape[split[0]] // view.count
+    if view.count > 1 and (view.axis, view.inner) != (split[0], inner):
+        raise Mixing
+    return plain(view, [outside.of(whole, split[0], inner)])
+
+
+def check_devices(view: View) -> None:
+    """For an operation that involves the other devices along some axes of the mesh."""
+    names = view.node.parameters.get("axes", view.node.parameters.get("axis_name"))
+    if any(
+        isinstance(each, int) or each in view.spread
+        for each in (names if isinstance(names, tuple | list) else [names])
+    ):
+        raise Mixing("works across the devices that the rows are split over")
+
+
+def axis_index(view: View) -> Step:
+    check_devices(view)
+    return plain(view, [])

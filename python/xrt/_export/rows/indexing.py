@@ -25,6 +25,11 @@ def _iota(shape: Sequence[int], axis: int) -> Any:
     return np.arange(shape[axis]).reshape([-1 if each == axis else 1 for each in range(len(shape))])
 
 
+def _slice(node: Node, value: Any) -> Any:
+    starts, limits, strides = (node.parameters[key] for key in ("start_indices", "limit_indices", "strides"))
+    return value[tuple(map(slice, starts, limits, strides or [1] * value.ndim))]
+
+
 _FOLDS: dict[str, Callable[..., Any]] = {
     "@constant": lambda node: np.asarray(node.parameters["value"]),
     "iota": lambda node: _iota(node.shape, node.parameters["dimension"]),
@@ -37,6 +42,16 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "transpose": lambda node, value: value.transpose(node.parameters["permutation"]),
     "lt": lambda _, left, right: left < right,
     "add": lambda _, left, right: left + right,
+    "sub": lambda _, left, right: left - right,
+    "mul": lambda _, left, right: left * right,
+    "max": lambda _, left, right: np.maximum(left, right),
+    "min": lambda _, left, right: np.minimum(left, right),
+    "copy": lambda _, value: value,
+    "stage": lambda _, value: value,
+    "slice": _slice,
+    "concatenate": lambda node, *parts: np.concatenate(parts, node.parameters["dimension"]),
+    "stack": lambda node, *parts: np.stack(parts, node.parameters["axis"]),
+    "unstack": lambda node, value: np.take(value, node.index, node.parameters["axis"]),
     "select_n": lambda _, which, *cases: np.choose(which, cases),
 }
 

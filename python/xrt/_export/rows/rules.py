@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from xrt._export.rows import arithmetic, control, indexing, layout
-from xrt._export.rows.steps import Mixing, Step, View, across
+from xrt._export.rows.steps import Mixing, Step, View
 
 
 def _transpose(view: View) -> Step:
@@ -11,10 +11,6 @@ def _transpose(view: View) -> Step:
     if operand.kind == "dot_general":
         return arithmetic.product(view, operand, list(view.node.parameters["permutation"]))
     return layout.transpose(view)
-
-
-def _scalar(view: View) -> Step:
-    return across(view, {})
 
 
 _ELEMENTWISE = """
@@ -44,7 +40,8 @@ _GROUPS: dict[str, Callable[[View], Step]] = {
     "@exit": control.loop_exit,
     "@element": control.element,
     "@stacked": control.stacked,
-    "@shard @unshard": control.shard,
+    "@shard": control.shard,
+    "@unshard": control.unshard,
     "@constant": layout.constant,
     _IDENTITIES: layout.identity,
     "iota": layout.iota,
@@ -80,7 +77,7 @@ _GROUPS: dict[str, Callable[[View], Step]] = {
     "conv_general_dilated": arithmetic.convolution,
     "dot_product_attention_fwd dot_product_attention_fwd_wrapper": arithmetic.fused_attention,
     _COLLECTIVES: arithmetic.collective,
-    "axis_index": _scalar,
+    "axis_index": control.axis_index,
 }
 RULES = {name: rule for names, rule in _GROUPS.items() for name in names.split()}
 

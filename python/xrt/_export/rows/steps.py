@@ -39,6 +39,8 @@ class View(NamedTuple):
     axis: int | None = None
     inner: int = 1
     loop: Loop | None = None
+    spread: tuple[str, ...] = ()
+    """Inside `shard_map`, the mesh's axes over which the rows are split. `count` is then one device's."""
 
     @property
     def block(self) -> int:
@@ -58,8 +60,10 @@ class View(NamedTuple):
     def of(self, operand: Node, axis: int | None, inner: int | None = None) -> "View":
         """The same row of another value."""
         if axis is None:
-            return View(operand, self.count, loop=self.loop)
-        found = View(operand, self.count, int(axis), self.inner if inner is None else inner)
+            return View(operand, self.count, loop=self.loop, spread=self.spread)
+        found = View(
+            operand, self.count, int(axis), self.inner if inner is None else inner, spread=self.spread
+        )
         if operand.shape[axis] % found.block:
             raise Mixing
         return found
