@@ -1,6 +1,7 @@
 """Keys, modules, refs and checkify's error, as arguments and results."""
 
 import enum
+import warnings
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 from jax.experimental import checkify
 
-from tests.export.support import assert_same, exported, normal, weights
+from tests.export.support import assert_same, exported, normal, row_keys, weights
 
 X = normal(4)
 
@@ -75,6 +76,28 @@ def test_an_nnx_module_as_input_result_and_state(tmp_path):
     )
     with pytest.raises(ValueError, match=r"changes its layers.1.mean.*eval\(\)"):
         exported(tmp_path / "lost", model, x)
+
+
+def test_changes_that_would_be_lost_are_told_from_variables_that_are_only_read():
+    nnx = pytest.importorskip("flax.nnx")
+
+    class Wrapped(nnx.Module):
+        def __init__(self):
+            self.norm = nnx.BatchNorm(4, rngs=nnx.Rngs(0))
+
+        def __call__(self, x):
+            return nnx.jit(nnx.remat(lambda norm, x: norm(x)))(self.norm, x)
+
+    model, x = Wrapped(), normal(2, 4)
+    with pytest.warns(UserWarning, match="changes model.norm.mean in place"):
+        row_keys(lambda model, x: model(x), model, x)
+    with pytest.raises(ValueError, match=r"changes its norm\.mean"):
+        row_keys(model, x)
+    model.eval()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*in place")
+        assert row_keys(model, x, batch_sizes=[2]) == {"independent": ["batch"]}
+        assert row_keys(lambda model, x: model(x), model, x) == {}
 
 
 def test_a_modules_weights_keep_their_names(tmp_path):

@@ -121,13 +121,13 @@ def test_weights_that_are_equal_at_export_can_be_replaced_apart(tmp_path):
 def test_closed_over_arrays_are_named_after_what_holds_them(tmp_path):
     class Scaler:
         def __init__(self):
-            self.tables = {"scale": normal(4)}
+            self.tables = {"scale": normal(4), **dict.fromkeys(["tied", "also_tied"], normal(4))}
 
         def apply(self, shift, x):
-            return x * self.tables["scale"] + shift + BIAS
+            return x * self.tables["scale"] + shift + BIAS + self.tables["tied"]
 
     exported(tmp_path, functools.partial(Scaler().apply, normal(4)), normal(4), sample=None)
-    assert sorted(weights(tmp_path)) == ["BIAS", "shift", "tables.scale"]
+    assert sorted(weights(tmp_path)) == ["BIAS", "closed_over.3", "shift", "tables.scale"]
 
 
 def test_functions_share_an_array_by_its_path_whatever_the_argument_is_called(tmp_path):

@@ -63,6 +63,8 @@ class Call:
     """`flat` is the function to trace. It takes the arrays of `leaves`, and each call of it sets `result`."""
 
     result: Result
+    suspects: list[Leaf]
+    """The NNX variables that the call may have changed without returning them."""
 
     def __init__(self, function: Function) -> None:
         self.function = function
@@ -142,16 +144,8 @@ class Call:
             tree = _trees.container("updates", [*refs, "result"], [*(_trees.LEAF for _ in refs), tree])
         return Result([*(leaf.name for leaf in self.updated), *names], tree)
 
-    def _refuse_lost_updates(self, module: Any, before: Sequence[Any]) -> None:
-        after = jax.tree.leaves(module)
-        for leaf, old, new in zip(self._own, before, after, strict=False):
-            if new is not old and len(after) == len(before):
-                raise ValueError(
-                    f"the module changes its {leaf.name}, but weights never change; call its eval(), or "
-                    "pass it as an argument that is named in state"
-                )
-
-    def flat(self, *arrays: Any) -> Any:
+    def _run(self, arrays: Sequence[Any]) -> tuple[Any, list[Any], list[Any]]:
+        """Returns the result, the values of all leaves, and those that the suspects are left with."""
         rest = iter(arrays)
         values = [leaf.value if leaf.is_static else next(rest) for leaf in self._all]
         values = [
@@ -159,10 +153,25 @@ class Call:
         ]
         structure = jax.tree.structure((self._module, self.function.example_args))
         module, arguments = structure.unflatten(values)
-        examples = structure.unflatten(values)[1]
+        holders = jax.tree.leaves((module, arguments), is_leaf=pytrees.is_variable)
+        held = [holder for holder in holders for _ in jax.tree.leaves(holder)]
         returned = self._apply(module, *arguments)
-        self._refuse_lost_updates(module, values[: len(self._own)])
-        self.result = self._describe(returned, examples)
+        self.result = self._describe(returned, structure.unflatten(values)[1])
+        kept = set(map(id, jax.tree.leaves(returned)))
+        changed = [
+            (leaf, new[0])
+            for leaf, old, holder in zip(self._all, values, held, strict=True)
+            if len(new := jax.tree.leaves(holder)) == 1 and new[0] is not old
+            if not (leaf.is_static or leaf.is_state) and (leaf.is_own or id(new[0]) not in kept)
+        ]
+        self.suspects = [leaf for leaf, _ in changed]
+        return returned, values, [value for _, value in changed]
+
+    def suspects_values(self, *arrays: Any) -> list[Any]:
+        return self._run(arrays)[2]
+
+    def flat(self, *arrays: Any) -> Any:
+        returned, values, _ = self._run(arrays)
         pairs = zip(self._all, values, strict=True)
         refs = [value[...] for leaf, value in pairs if leaf.is_ref]
         leaves, structure = jax.tree.flatten(returned)

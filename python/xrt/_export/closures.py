@@ -1,5 +1,6 @@
 """Names for the arrays that a function closes over."""
 
+import collections
 import contextlib
 import functools
 import inspect
@@ -41,8 +42,10 @@ def closure_names(call: Call) -> dict[Hashable, str]:
         # Names are a convenience, and a variable may hold what JAX cannot flatten.
         with contextlib.suppress(Exception):
             if any(map(pytrees.is_array, values := jax.tree.leaves(value))):
-                for (name, _), leaf in zip(
-                    _trees.leaves(pytrees.tree_of(value), variable), values, strict=True
-                ):
-                    names.setdefault(identity(leaf), name)
+                keys = list(map(identity, values))
+                counts = collections.Counter(keys)
+                for (name, _), key in zip(_trees.leaves(pytrees.tree_of(value), variable), keys, strict=True):
+                    # JAX sees one array where the pytree has it twice. Either name would promise too much.
+                    if counts[key] == 1:
+                        names.setdefault(key, name)
     return names

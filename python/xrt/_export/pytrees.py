@@ -19,6 +19,10 @@ def is_module(value: Any) -> bool:
     return _is_a(value, "equinox", "Module") or _is_a(value, "flax.nnx", "Pytree")
 
 
+def is_variable(value: Any) -> bool:
+    return _is_a(value, "flax.nnx", "Variable")
+
+
 def is_ref(value: Any) -> bool:
     return isinstance(value, jax.Ref)
 
@@ -94,7 +98,7 @@ def tree_of(node: Any, are_numbers_static: bool = False) -> _trees.Tree:
     pairs = _trees.jax_children(node)
     keys = [key for key, _ in pairs]
     children = [tree_of(child, are_numbers_static or _is_a(node, "equinox", "Module")) for _, child in pairs]
-    if _is_a(node, "flax.nnx", "Variable") and children == [_trees.LEAF]:
+    if is_variable(node) and children == [_trees.LEAF]:
         return _trees.container("variable", ["value"], children)
     if isinstance(node, Mapping) and all(isinstance(key, jax.tree_util.DictKey) for key in keys):
         tree = _dict_tree([key.key for key in keys], children)

@@ -13,6 +13,7 @@ from xrt._export.function import BATCH, Sizes, describe
 from xrt._export.state import State
 from xrt._export.target import Target
 from xrt._export.tracing import Argument, Trace, physical, trace_flat
+from xrt._export.updates import report_lost_updates
 from xrt._signature import type_name
 
 
@@ -43,14 +44,12 @@ class Traces:
                 for leaf in call.leaves
             ]
             # JAX would take a function that it knows from its cache, and `flat` must run to set the result.
-            traced = trace_flat(
-                lambda *arrays: call.flat(*arrays),
-                arguments,
-                self._target,
-                call.function.mesh,
-                call.out_shardings,
-            )
-            self._found[key] = Traced(sizes, traced, self.call.result)
+            settings = arguments, self._target, call.function.mesh
+            traced = trace_flat(lambda *arrays: call.flat(*arrays), *settings, call.out_shardings)
+            if call.suspects and not self._found:
+                jaxpr = trace_flat(lambda *arrays: call.suspects_values(*arrays), *settings).jaxpr
+                report_lost_updates(jaxpr, call.leaves, call.suspects)
+            self._found[key] = Traced(sizes, traced, call.result)
         return self._found[key]
 
     def attempt(self, sizes: Sizes) -> Traced | None:

@@ -46,7 +46,7 @@ class Weights:
         self._source, self._is_shapes_only = source, is_shapes_only
         # Holds each value, so that its identity stays its own.
         self._values: list[Any] = []
-        # For each array, its names in the file each with the leaf that first had it.
+        # For each array, its names in the file, each with the leaf that first had it.
         self._named: dict[Hashable, dict[str, Leaf]] = collections.defaultdict(dict)
         self._closed_over: dict[Hashable, str] = {}
         self._by_content: dict[Hashable, list[str]] = collections.defaultdict(list)
@@ -97,13 +97,11 @@ class Weights:
 
     def _copies(self, array: Deferred, function: str) -> list[str]:
         """The closed-over arrays with these values. One that a function computes is new in each trace."""
-        checksum, elements = xxhash.xxh3_128(), set()
-        for piece in array.pieces():
-            checksum.update(piece.view(np.uint8).data)
-            elements |= {piece[:1].tobytes(), piece[piece != piece[:1]][:1].tobytes()} - {b""}
+        [elements] = array.pieces()
         # Fresh weights of unrelated functions are often all zeros or all ones.
-        scope = function if len(elements) < 2 else None
-        return self._by_content[scope, array.shape, array.dtype, checksum.digest()]
+        scope = function if (elements == elements[:1]).all() else None
+        checksum = xxhash.xxh3_128_digest(elements.view(np.uint8).data)
+        return self._by_content[scope, array.shape, array.dtype, checksum]
 
     def add_closed_over(
         self, function: str, call: Call, constants: Sequence[tuple[Any, Any]], named: Sequence[str | None]
