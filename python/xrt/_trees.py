@@ -17,6 +17,7 @@ from xrt._checks import CheckResult
 
 Tree = Any
 LEAF = "leaf"
+_NOT_FINITE = ("inf", "-inf", "nan")
 _WRAPPERS = ("variable", "ref")
 
 
@@ -31,7 +32,7 @@ def named_children(tree: Tree, prefix: str) -> Iterator[tuple[str, Tree]]:
 
 def leaves(tree: Tree, prefix: str) -> Iterator[tuple[str, Tree]]:
     """The name and node of each of JAX's leaves, which are the arrays and the static values."""
-    if tree == LEAF or (tree is not None and tree["kind"] == "static"):
+    if tree == LEAF or is_static(tree):
         yield prefix, tree
     elif tree is not None:
         for name, child in named_children(tree, prefix):
@@ -56,10 +57,20 @@ class Static:
     name: str
 
 
+def _is_literal(value: Any) -> bool:
+    if type(value) is tuple:
+        return all(_is_literal(item) and repr(item) not in _NOT_FINITE for item in value)
+    return value is None or type(value) in (bool, int, float, str)
+
+
+def is_static(tree: Tree) -> bool:
+    return isinstance(tree, dict) and tree["kind"] == "static"
+
+
 def static(value: Any) -> Tree:
     """The node for a value that was fixed when the function was traced."""
     node = container("static", [], [])
-    if type(value) in (bool, int, float, str):
+    if _is_literal(value):
         # JSON has no infinity, so the value is kept as Python writes it.
         return node | {"literal": repr(value)}
     if isinstance(value, Static | enum.Enum):
@@ -71,7 +82,7 @@ def _static_value(tree: Tree) -> Any:
     if "literal" not in tree:
         return Static(tree["name"])
     text = tree["literal"]
-    return float(text) if text in ("inf", "-inf", "nan") else ast.literal_eval(text)
+    return float(text) if text in _NOT_FINITE else ast.literal_eval(text)
 
 
 def key_name(key: Any) -> str | int:

@@ -141,6 +141,19 @@ def test_mistakes_are_named_and_leave_nothing(tmp_path, function, arguments, set
     assert not list(tmp_path.iterdir())
 
 
+def test_a_jits_static_arguments_are_fixed(tmp_path):
+    @functools.partial(jax.jit, static_argnums=1, static_argnames="shape")
+    def function(x, how, shape, scale):
+        return getattr(x.reshape(shape), how)(1) * scale
+
+    x = normal(6)
+    model = exported(tmp_path, function, x, "max", (2, 3), 2.0)
+    assert names(model["function"].inputs) == ["x", "scale"]
+    assert_same(model(x, "max", (2, 3), 3.0), function(x, "max", (2, 3), 3.0))
+    with pytest.raises(ValueError, match=r"shape was fixed as \(2, 3\)"):
+        model(x, "max", (3, 2), 3.0)
+
+
 def test_partial_binds_what_is_static(tmp_path):
     def pool(x, how):
         return getattr(x, how)()

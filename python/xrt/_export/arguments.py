@@ -12,7 +12,7 @@ from jax.sharding import NamedSharding
 from xrt import _trees
 from xrt._export import jaxprs
 from xrt._export.deferred import Deferred
-from xrt._export.function import BATCH, Function, Sizes
+from xrt._export.function import BATCH, Fixed, Function, Sizes
 from xrt._export.pytrees import is_array, is_ref, tree_of
 
 
@@ -77,7 +77,7 @@ def _check(leaf: Leaf, is_whole_argument: bool) -> None:
     if leaf.is_weight and (leaf.is_donated or leaf.is_state):
         use = "state" if leaf.is_state else "donated"
         raise ValueError(f"{leaf.name} is a weight, which requests share, so it cannot be {use}")
-    if leaf.is_static and is_whole_argument and not leaf.is_weight:
+    if leaf.is_static and is_whole_argument and not (leaf.is_weight or isinstance(leaf.value, Fixed)):
         kind = type(leaf.value).__name__
         raise TypeError(f"{leaf.name} is a {kind}, not an array; bind it with functools.partial")
 

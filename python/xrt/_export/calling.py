@@ -10,7 +10,7 @@ import numpy as np
 from xrt import _trees
 from xrt._export import jaxprs, pytrees
 from xrt._export.arguments import Leaf, argument_tree, distinct, list_leaves
-from xrt._export.function import Function
+from xrt._export.function import Fixed, Function
 
 
 def _split_module(function: Any) -> tuple[Any, Callable[..., Any]]:
@@ -129,7 +129,7 @@ class Call:
     def _describe(self, returned: Any, arguments: Sequence[Any]) -> Result:
         result = self._without_state(returned)
         tree = pytrees.tree_of(result)
-        if tree is not None and tree != _trees.LEAF and tree["kind"] == "static":
+        if _trees.is_static(tree):
             raise TypeError(f"the function returns a {type(result).__name__}, not an array")
         # A module that comes back can be rebuilt from the one that the caller passed.
         whole = dict(_modules(self.argument_tree, ""))
@@ -155,7 +155,9 @@ class Call:
         module, arguments = structure.unflatten(values)
         holders = jax.tree.leaves((module, arguments), is_leaf=pytrees.is_variable)
         held = [holder for holder in holders for _ in jax.tree.leaves(holder)]
-        returned = self._apply(module, *arguments)
+        returned = self._apply(
+            module, *(each.value if isinstance(each, Fixed) else each for each in arguments)
+        )
         self.result = self._describe(returned, structure.unflatten(values)[1])
         kept = set(map(id, jax.tree.leaves(returned)))
         changed = [

@@ -1,5 +1,6 @@
 """What the user says about a function to be exported."""
 
+import dataclasses
 import inspect
 import itertools
 import math
@@ -96,6 +97,19 @@ def declarations(
     return declared, dict(padding)
 
 
+@dataclasses.dataclass(frozen=True)
+class Fixed:
+    """An example that the function's own `jax.jit` takes as static. It is one leaf, whatever it holds."""
+
+    value: Any
+
+
+def _fix_static(function: Any, examples: Sequence[Any]) -> tuple[Any, ...]:
+    positions = getattr(getattr(function, "_jit_info", None), "static_argnums", ())
+    static = {each + len(examples) if each < 0 else each for each in positions}
+    return tuple(Fixed(each) if index in static else each for index, each in enumerate(examples))
+
+
 class Function:
     """A JAX function with example arguments, for `xrt.export`.
 
@@ -144,7 +158,7 @@ class Function:
 
             function = as_callable(function)
         self.function = function
-        self.example_args = example_args
+        self.example_args = _fix_static(function, example_args)
         self.argument_names = _argument_names(function, len(example_args))
         self.weights = _selection(weights)
         self.state = _selection(state)

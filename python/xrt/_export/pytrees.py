@@ -8,6 +8,7 @@ from typing import Any
 import jax
 
 from xrt import _trees
+from xrt._export.function import Fixed
 
 
 def _is_a(value: Any, module: str, name: str) -> bool:
@@ -89,6 +90,8 @@ def tree_of(node: Any, are_numbers_static: bool = False) -> _trees.Tree:
     if node is None:
         return None
     if jax.tree_util.all_leaves([node]):
+        if isinstance(node, Fixed):
+            return _trees.static(node.value)
         if is_ref(node):
             return _trees.container("ref", ["value"], [_trees.LEAF])
         is_number = isinstance(node, int | float | complex) and not are_numbers_static
