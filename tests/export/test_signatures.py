@@ -142,7 +142,7 @@ def test_mistakes_are_named_and_leave_nothing(tmp_path, function, arguments, set
 
 
 def test_a_jits_static_arguments_are_fixed(tmp_path):
-    @functools.partial(jax.jit, static_argnums=1, static_argnames="shape")
+    @functools.partial(jax.jit, static_argnames=("how", "shape"))
     def function(x, how, shape, scale):
         return getattr(x.reshape(shape), how)(1) * scale
 
