@@ -82,6 +82,7 @@ static const variable variables[] = {
     {"SEED", NULL, &settings.seed, 1, 0, UINT64_MAX},
     {"TIMEOUT", NULL, &settings.timeout_seconds, 60, 1, UINT32_MAX},
     {"RACES", NULL, &settings.check_races, 1, 0, 1},
+    {"LAUNCH_US", NULL, &settings.launch_microseconds, 0, 0, 999999},
     {"COMPUTE", set_compute},
     {"SCALARS", set_scalars},
     {"TRACE", trace_set_file},
