@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "runtime/base/options.h"
+#include "runtime/execute/executable_fit.h"
 #include "runtime/execute/modules.h"
 #include "runtime/thunk/loader.h"
-#include "runtime/weights/weights.h"
 
 /* The first with switch nodes. */
 enum { CONDITIONAL_DRIVER = 12080 };
@@ -15,7 +15,7 @@ typedef struct {
   xrt_executable *executable;
   xrt_arena arena;
   xrt_modules modules;
-  xrt_map shared_memory; /* The sizes allowed so far, by function. */
+  bool *is_loaded; /* By id. A thunk can be both in the prologue and in the program. */
 } loading;
 
 xrt_status xrt_visit_thunks(const xrt_sequence *sequence, xrt_thunk_visitor *visit, void *state,
@@ -24,7 +24,7 @@ xrt_status xrt_visit_thunks(const xrt_sequence *sequence, xrt_thunk_visitor *vis
     const xrt_thunk *thunk = sequence->thunks[i];
     for (size_t j = 0; j < thunk->child_count; j++)
       XRT_TRY(xrt_visit_thunks(&thunk->children[j], visit, state, error));
-    xrt_status status = visit(state, thunk);
+    xrt_status status = thunk->is_repeat ? XRT_OK : visit(state, thunk);
     if (status != XRT_OK) {
       xrt_thunk_blame(thunk, error);
       return status;
@@ -40,11 +40,11 @@ xrt_status xrt_load_function(xrt_loader *loader, uint32_t module, const char *na
 
 xrt_status xrt_load_shared_memory(xrt_loader *loader, CUfunction function, unsigned size) {
   if (!size) return XRT_OK;
-  loading *l = (loading *)loader;
-  unsigned *allowed = xrt_map_object(&l->shared_memory, &l->arena, XRT_KEY(function), sizeof *allowed);
-  if (!allowed) return xrt_fail_memory(loader->error);
-  if (size <= *allowed) return XRT_OK;
-  *allowed = size;
+  /* Another thunk or executable may launch the same function with more. */
+  int allowed = 0;
+  XRT_TRY(XRT_CUDA(loader->scope->cuda, loader->error, cuFuncGetAttribute, &allowed,
+                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function));
+  if (size <= (unsigned)allowed) return XRT_OK;
   return XRT_CUDA(loader->scope->cuda, loader->error, cuFuncSetAttribute, function,
                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)size);
 }
@@ -68,7 +68,7 @@ void xrt_load_workspace(xrt_loader *loader, size_t size) {
 
 static xrt_status load_constant(loading *l, const xrt_constant *constant) {
   xrt_error *error = l->loader.error;
-  const xrt_allocation *allocation = &l->executable->program->allocations[constant->allocation];
+  const xrt_allocation *allocation = &l->executable->source->allocations[constant->allocation];
   size_t size = XRT_MAX(allocation->size, constant->content.size), present = 0;
   CUdeviceptr address;
   if (!size) return XRT_OK;
@@ -87,25 +87,59 @@ static xrt_status load_constant(loading *l, const xrt_constant *constant) {
 
 static xrt_status load_thunk(void *state, const xrt_thunk *thunk) {
   loading *l = state;
-  return thunk->kind->load ? thunk->kind->load(&l->loader, thunk, &l->executable->loaded[thunk->index])
-                           : XRT_OK;
+  if (!thunk->kind->load || l->is_loaded[thunk->index]) return XRT_OK;
+  l->is_loaded[thunk->index] = true;
+  return thunk->kind->load(&l->loader, thunk, &l->executable->loaded[thunk->index]);
 }
 
-static xrt_status load_all(loading *l) {
-  const xrt_program *program = l->executable->program;
+/* The prologue comes last, so that its workspace is not counted for contexts. */
+static xrt_status load_all(loading *l, uint64_t *out_prologue_workspace) {
+  xrt_executable *executable = l->executable;
+  const xrt_program *program = executable->program;
   for (size_t i = 0; i < program->constant_count; i++) XRT_TRY(load_constant(l, &program->constants[i]));
-  return xrt_visit_thunks(&program->root, load_thunk, l, l->loader.error);
+  XRT_TRY(xrt_visit_thunks(&program->root, load_thunk, l, l->loader.error));
+  uint64_t own_workspace = executable->workspace_bytes;
+  if (program->prologue) XRT_TRY(xrt_visit_thunks(&program->prologue->root, load_thunk, l, l->loader.error));
+  *out_prologue_workspace = executable->workspace_bytes;
+  executable->workspace_bytes = own_workspace;
+  return XRT_OK;
 }
 
-static xrt_status load_on_stream(loading *l) {
+static xrt_status load_on_stream(loading *l, uint64_t *out_prologue_workspace) {
   const xrt_driver *cuda = l->loader.scope->cuda;
   xrt_error *error = l->loader.error;
-  XRT_TRY(xrt_modules_open(&l->modules, l->executable, &l->arena, error));
   XRT_TRY(XRT_CUDA(cuda, error, cuStreamCreate, &l->loader.stream, CU_STREAM_NON_BLOCKING));
-  xrt_status status = load_all(l);
+  xrt_status status = load_all(l, out_prologue_workspace);
   CUresult result = cuda->cuStreamSynchronize(l->loader.stream);
   if (status == XRT_OK) status = xrt_driver_check(cuda, result, "cuStreamSynchronize", error);
   (void)cuda->cuStreamDestroy(l->loader.stream);
+  return status;
+}
+
+static xrt_status load_with_cache(loading *l, xrt_cache_hold *hold) {
+  xrt_executable *executable = l->executable;
+  xrt_error *error = l->loader.error;
+  xrt_weight_plan plan;
+  XRT_TRY(xrt_modules_open(&l->modules, executable, hold, &l->arena, error));
+  XRT_TRY(xrt_choose_program(executable, hold, &l->arena, &plan, error));
+  const xrt_program *program = executable->program = plan.program;
+  executable->bases = XRT_NEW(&executable->scope.arena, CUdeviceptr, program->allocation_count);
+  executable->loaded = XRT_NEW(&executable->scope.arena, void *, program->thunk_count);
+  l->is_loaded = XRT_NEW(&l->arena, bool, program->thunk_count);
+  if (!executable->bases || !executable->loaded || !l->is_loaded) return xrt_fail_memory(error);
+  uint64_t prologue_workspace = 0;
+  XRT_TRY(load_on_stream(l, &prologue_workspace));
+  xrt_status status = xrt_weight_plan_run(&plan, executable, hold, prologue_workspace, &l->arena, error);
+  if (status != XRT_OK)
+    xrt_error_prefix(error, "%s", program->weight_store ? "the weights" : "the constants");
+  return status;
+}
+
+static xrt_status load(loading *l) {
+  xrt_cache_hold *hold;
+  XRT_TRY(xrt_cache_lock(l->executable->source->weight_store, l->loader.scope, &hold, l->loader.error));
+  xrt_status status = load_with_cache(l, hold);
+  xrt_cache_unlock(hold, status == XRT_OK);
   return status;
 }
 
@@ -137,20 +171,16 @@ static xrt_status fill(xrt_executable *executable, const xrt_executable_options 
   executable->has_conditional_nodes =
       !uses_streams && scope->device->info.driver_version >= CONDITIONAL_DRIVER &&
       scope->cuda->cuGraphAddNode_v2 && scope->cuda->cuGraphConditionalHandleCreate;
-  executable->bases = XRT_NEW(&scope->arena, CUdeviceptr, program->allocation_count);
-  executable->loaded = XRT_NEW(&scope->arena, void *, program->thunk_count);
-  if (!executable->bases || !executable->loaded) return xrt_fail_memory(error);
 
   loading l = {{scope, error, &executable->options, &program->info, NULL, executable->has_conditional_nodes},
                executable};
   xrt_guard guard;
   XRT_TRY(xrt_device_enter(scope->device, &guard, error));
-  xrt_status status = load_on_stream(&l);
-  if (status == XRT_OK) status = xrt_weights_place(executable, error);
+  xrt_status status = load(&l);
   xrt_device_leave(scope->device, &guard);
   xrt_arena_free(&l.arena);
-  executable->info.scratch_bytes =
-      program->info.temporary_bytes + executable->workspace_bytes * (uses_streams ? program->lane_count : 1);
+  executable->info.scratch_bytes = executable->program->info.temporary_bytes +
+                                   executable->workspace_bytes * (uses_streams ? program->lane_count : 1);
   executable->info.scratch_alignment = XRT_FULL_ALIGNMENT;
   return status;
 }
@@ -167,7 +197,7 @@ xrt_status xrt_executable_create(xrt_device *device, xrt_program *program,
   if (!executable) return xrt_fail_memory(error);
   xrt_retain(&device->references);
   xrt_retain(&program->references);
-  executable->program = program;
+  executable->program = executable->source = program;
   xrt_scope_open(&executable->scope, device);
   /* A refused cubin that its PTX makes up for must not reach the caller's error. */
   xrt_error attempt;
@@ -181,6 +211,21 @@ xrt_status xrt_executable_create(xrt_device *device, xrt_program *program,
   return status;
 }
 
+xrt_status xrt_executable_for_observers(xrt_executable *executable, uint32_t observations,
+                                        xrt_executable **out_executable, xrt_error *error) {
+  xrt_executable_options options = executable->options;
+  if (!observations || observations & XRT_OBSERVE_GRAPHS || options.mode != XRT_MODE_AUTO ||
+      executable->program == executable->source) {
+    xrt_retain(&executable->references);
+    *out_executable = executable;
+    return XRT_OK;
+  }
+  options.struct_size = sizeof options;
+  options.mode = XRT_MODE_STREAM;
+  options.progress = NULL;
+  return xrt_executable_create(executable->scope.device, executable->source, &options, out_executable, error);
+}
+
 void xrt_executable_destroy(xrt_executable *executable) {
   if (!executable || !xrt_release(&executable->references)) return;
   xrt_device *device = executable->scope.device;
@@ -188,7 +233,7 @@ void xrt_executable_destroy(xrt_executable *executable) {
   xrt_device_enter_to_release(device, &guard);
   xrt_scope_close(&executable->scope);
   xrt_device_leave(device, &guard);
-  xrt_program_destroy(executable->program);
+  xrt_program_destroy(executable->source);
   xrt_device_destroy(device);
   free(executable);
 }

@@ -30,8 +30,17 @@ static bool emulator_takes(const xrt_scope *scope, const char *target) {
          scope->cuda->cuModuleUnload(module) == CUDA_SUCCESS;
 }
 
-xrt_status xrt_modules_open(xrt_modules *modules, xrt_executable *executable, xrt_arena *arena,
-                            xrt_error *error) {
+/* Such a kernel keeps XLA's random state in a variable of its module. */
+static bool has_stateful_kernel(const xrt_program *program) {
+  for (size_t i = 0; i < program->thunk_count; i++) {
+    unsigned traits = program->thunks[i]->traits;
+    if (traits & XRT_THUNK_KERNEL && traits & XRT_THUNK_ORDERED) return true;
+  }
+  return false;
+}
+
+xrt_status xrt_modules_open(xrt_modules *modules, xrt_executable *executable, xrt_cache_hold *hold,
+                            xrt_arena *arena, xrt_error *error) {
   const xrt_program *program = executable->program;
   const xrt_device_info *device = &executable->scope.device->info;
   int built = 10 * program->info.compute_major + program->info.compute_minor;
@@ -41,15 +50,31 @@ xrt_status xrt_modules_open(xrt_modules *modules, xrt_executable *executable, xr
                            program->target_scope == XRT_TARGET_EXACT ? present == built : is_in_family,
                            XRT_NEW(arena, xrt_loaded_module, program->module_count)};
   if (!modules->loaded) return xrt_fail_memory(error);
+  if (program->weight_store && !has_stateful_kernel(program)) modules->hold = hold;
   bool ptx_fits = program->target_scope == XRT_TARGET_PORTABLE && present >= built;
   if (modules->cubins_fit || ptx_fits) return XRT_OK;
   modules->cubins_fit = emulator_takes(&executable->scope, program->info.target);
   return modules->cubins_fit ? XRT_OK : fail_target(modules, "");
 }
 
+static xrt_status load_shared(xrt_modules *modules, xrt_bytes image, bool is_ptx, CUmodule *out_module) {
+  xrt_digest key = {0};
+  xrt_digest_add(&key, image);
+  size_t handle;
+  XRT_TRY(xrt_cache_take(modules->hold, key, &handle, modules->error));
+  *out_module = xrt_pointer(handle);
+  if (handle) return XRT_OK;
+  if (!modules->block) XRT_TRY(xrt_cache_add_block(modules->hold, &modules->block, modules->error));
+  XRT_TRY(xrt_scope_module(&modules->block->scope, image, is_ptx, out_module, modules->error));
+  return xrt_cache_put(modules->block, key, (uintptr_t)*out_module, modules->error);
+}
+
+/* The executable's own module holds its constants, and so is never shared. */
 static xrt_status add_part(xrt_modules *modules, xrt_loaded_module *loaded, xrt_bytes image, bool is_ptx) {
   CUmodule module;
-  XRT_TRY(xrt_scope_module(&modules->executable->scope, image, is_ptx, &module, modules->error));
+  XRT_TRY(modules->hold && loaded != modules->loaded
+              ? load_shared(modules, image, is_ptx, &module)
+              : xrt_scope_module(&modules->executable->scope, image, is_ptx, &module, modules->error));
   CUmodule *added = XRT_APPEND(modules->arena, loaded->parts, loaded->part_count);
   if (!added) return xrt_fail_memory(modules->error);
   *added = module;

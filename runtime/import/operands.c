@@ -91,14 +91,6 @@ static xrt_status refine_kernel(xrt_decoding *decoding, xrt_thunk *thunk, xrt_ar
   return writes_all ? XRT_OK : read_results(&decoding->decoder, thunk);
 }
 
-static void find_overwrites(xrt_thunk *thunk) {
-  if (thunk->use_count > XRT_MAX_ANALYZED_USES) thunk->traits &= ~(unsigned)XRT_THUNK_PURE;
-  for (size_t i = 0; i < thunk->use_count && thunk->traits & XRT_THUNK_PURE; i++) {
-    xrt_use *use = &thunk->uses[i];
-    use->is_overwritten = use->access == XRT_WRITE && !xrt_thunk_has_overlap(thunk, use, XRT_READ);
-  }
-}
-
 xrt_status xrt_refine_operands(xrt_decoding *decoding) {
   const xrt_program *program = decoding->program;
   for (size_t i = 0; i < program->thunk_count; i++) {
@@ -115,7 +107,7 @@ xrt_status xrt_refine_operands(xrt_decoding *decoding) {
     }
     xrt_thunk *thunk = program->thunks[i];
     if (thunk->traits & XRT_THUNK_KERNEL) status = refine_kernel(decoding, thunk, &scratch);
-    find_overwrites(thunk);
+    xrt_thunk_find_overwrites(thunk);
   }
   xrt_arena_free(&scratch);
   return status;

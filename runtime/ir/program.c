@@ -84,3 +84,15 @@ xrt_status xrt_program_place_allocations(xrt_program *program, xrt_error *error)
   program->pinned_bytes = ends[XRT_MEMORY_PINNED_HOST];
   return XRT_OK;
 }
+
+bool xrt_prologue_needs(const xrt_thunk *thunk, bool *is_needed) {
+  const xrt_use *const end = thunk->uses + thunk->use_count;
+  bool writes_needed = false;
+  for (const xrt_use *use = thunk->uses; use < end; use++) {
+    writes_needed |= use->access == XRT_WRITE && is_needed[use->slice.allocation];
+  }
+  for (const xrt_use *use = thunk->uses; use < end && writes_needed; use++) {
+    is_needed[use->slice.allocation] |= use->access == XRT_READ;
+  }
+  return writes_needed;
+}

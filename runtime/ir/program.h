@@ -4,6 +4,7 @@
 
 #include "runtime/base/arena.h"
 #include "runtime/base/references.h"
+#include "runtime/ir/digest.h"
 #include "runtime/ir/schedule.h"
 #include "runtime/ir/source.h"
 
@@ -57,10 +58,16 @@ typedef struct {
   xrt_sharding *inputs, *outputs;
 } xrt_shardings;
 
+/* A constant that the prologue computes and requests read. */
+typedef struct {
+  uint32_t allocation;
+  xrt_digest digest; /* Of the computation and of the weights that it starts from. */
+} xrt_hoisted;
+
 struct xrt_program {
   xrt_references references;
   xrt_arena arena;
-  xrt_bytes mapping;
+  xrt_bytes file;
   xrt_program_info info;
   xrt_target_scope target_scope;
   xrt_bytes hlo_module_with_config; /* Still encoded, and perhaps empty. */
@@ -92,6 +99,16 @@ struct xrt_program {
   const xrt_thunk *needs_host;      /* The first with a graph_reason or XRT_THUNK_PER_LAUNCH. */
   const xrt_thunk *needs_predicate; /* The first with XRT_THUNK_PREDICATED. */
   xrt_plan plan;                    /* For a driver with conditional nodes. */
+
+  /* Of a program as read. */
+  xrt_rewriting rewriting;
+  xrt_program *rewritten; /* What graphs run in its place. NULL if the passes changed nothing. */
+  xrt_pass_info *pass_infos;
+
+  /* Of a rewritten program, which has its own arena, allocations and root, and borrows the rest. */
+  xrt_program *prologue; /* The thunks that run at load, on the same allocations; or NULL. */
+  xrt_hoisted *hoisted;
+  size_t hoisted_count;
 };
 
 xrt_status xrt_program_add_allocation(xrt_program *program, xrt_allocation allocation, uint32_t *out_index,
@@ -110,5 +127,6 @@ static inline uint32_t xrt_program_alignment_of(const xrt_program *program, xrt_
 void xrt_program_number_thunks(xrt_program *program);
 xrt_status xrt_program_place_allocations(xrt_program *program, xrt_error *error);
 
-/* Plans a loaded program again. */
-xrt_status xrt_plan_and_describe(xrt_program *program, xrt_error *error);
+/* For a walk backwards through a prologue: whether a thunk writes an allocation that is marked. If so, this
+ * marks those that it reads. */
+bool xrt_prologue_needs(const xrt_thunk *thunk, bool *is_needed);

@@ -88,7 +88,7 @@ static xrt_status read_computation(xrt_source *source, xrt_bytes bytes, xrt_aren
     xrt_bytes instruction = proto.instructions.items[i];
     computation->features |= xrt_source_features(source, instruction);
     if (computation->is_fusion) continue;
-    named[i] = (xrt_source_instruction){instruction, computation};
+    named[i] = (xrt_source_instruction){instruction, computation, i};
     xrt_bytes name = xrt_source_field(instruction, xla_HloInstructionProto_name_tag);
     if (name.size && !add_address(&source->by_name, arena, name, &named[i])) return xrt_fail_memory(error);
   }

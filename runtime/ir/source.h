@@ -33,6 +33,7 @@ typedef struct {
 typedef struct xrt_source_instruction {
   xrt_bytes bytes;
   const xrt_source_computation *computation;
+  size_t place;       /* In the computation. */
   size_t thunk_count; /* Of the thunks without children that are named after it. */
 } xrt_source_instruction;
 

@@ -16,6 +16,14 @@ bool xrt_thunk_has_overlap(const xrt_thunk *thunk, const xrt_use *use, xrt_acces
   return false;
 }
 
+void xrt_thunk_find_overwrites(xrt_thunk *thunk) {
+  if (thunk->use_count > XRT_MAX_ANALYZED_USES) thunk->traits &= ~(unsigned)XRT_THUNK_PURE;
+  for (size_t i = 0; i < thunk->use_count && thunk->traits & XRT_THUNK_PURE; i++) {
+    xrt_use *use = &thunk->uses[i];
+    use->is_overwritten = use->access == XRT_WRITE && !xrt_thunk_has_overlap(thunk, use, XRT_READ);
+  }
+}
+
 void xrt_thunk_blame(const xrt_thunk *thunk, xrt_error *error) {
   if (strncmp(error->message, "thunk ", strlen("thunk ")) == 0) return;
   xrt_error_prefix(error, "thunk %u (%s%s%.120s)", thunk->index, thunk->kind->name,

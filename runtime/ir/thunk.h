@@ -138,6 +138,7 @@ struct xrt_thunk {
   uint64_t iteration;                 /* Of the innermost loop around it, if that is unrolled. */
   int64_t predecessor;                /* The id of the thunk that XLA put just before it, or -1. */
   bool is_unrolled;
+  bool is_pinned;           /* Its operands must stay where they are. */
   bool is_repeat;           /* An earlier thunk has the same id. */
   bool is_removed;          /* It is about to be dropped from its sequence. */
   bool has_new_predecessor; /* So it must not start before that one has ended. */
@@ -162,6 +163,8 @@ xrt_slice xrt_thunk_locate(const xrt_thunk *thunk, xrt_slice decoded);
 
 /* Whether one of the thunk's other operands overlaps this one and has this access. */
 bool xrt_thunk_has_overlap(const xrt_thunk *thunk, const xrt_use *use, xrt_access access);
+/* Sets is_overwritten in the operands of a pure thunk. */
+void xrt_thunk_find_overwrites(xrt_thunk *thunk);
 
 /* The table in thunks/, by ThunkProto case. NULL for a case that it lacks. */
 const xrt_thunk_kind *xrt_thunk_kind_find(uint32_t number);

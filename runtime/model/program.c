@@ -5,19 +5,24 @@
 
 #include "runtime/base/file.h"
 #include "runtime/base/options.h"
+#include "runtime/formats/unwrap.h"
 #include "runtime/import/import.h"
 #include "runtime/passes/passes.h"
 #include "runtime/plan/plan.h"
 #include "runtime/weights/weights.h"
 
-/* With a path the bytes are mapped from it, and otherwise copied from `source`. */
+/* With a path the bytes are read from it, and otherwise copied from `source`. */
 static xrt_status fill(xrt_program *program, const char *path, xrt_bytes source,
                        const xrt_program_options *options, xrt_error *error) {
   xrt_program_options known;
   XRT_TRY(xrt_options_read(options, &known, sizeof known, error));
+  if ((unsigned)known.rewriting > XRT_REWRITE_HOIST_ALL) {
+    return xrt_fail(error, XRT_INVALID_ARGUMENT, "%d is not an xrt_rewriting", (int)known.rewriting);
+  }
+  program->rewriting = known.rewriting;
   if (path) {
-    XRT_TRY(xrt_file_map(path, &program->mapping, error));
-    return xrt_import(program, program->mapping, &known, error);
+    XRT_TRY(xrt_executable_file_read(path, &program->file, error));
+    return xrt_import(program, program->file, &known, error);
   }
   const char *copy = xrt_arena_string(&program->arena, source);
   if (!copy) return xrt_fail_memory(error);
@@ -28,8 +33,11 @@ xrt_status xrt_program_finish(xrt_program *program, xrt_error *error) {
   XRT_TRY(xrt_clear_unwritten(program, error));
   xrt_program_number_thunks(program);
   XRT_TRY(xrt_program_place_allocations(program, error));
+  XRT_TRY(xrt_rewrite(program, XRT_REWRITE_NONE, &program->rewritten, error));
   XRT_TRY(xrt_plan_make(program, true, &program->arena, &program->plan, error));
-  return xrt_plan_describe(program, program, error);
+  xrt_program *rewritten = program->rewritten;
+  if (rewritten) XRT_TRY(xrt_plan_make(rewritten, true, &rewritten->arena, &rewritten->plan, error));
+  return xrt_plan_describe(program, rewritten ? rewritten : program, error);
 }
 
 static xrt_status load(const char *path, xrt_bytes source, const xrt_program_options *options, bool finishes,
@@ -74,8 +82,9 @@ xrt_status xrt_program_load_bytes(const void *data, size_t size, const xrt_progr
 
 void xrt_program_destroy(xrt_program *program) {
   if (!program || !xrt_release(&program->references)) return;
+  xrt_rewritten_destroy(program->rewritten);
   xrt_weight_store_release(program->weight_store);
-  xrt_file_unmap(program->mapping);
+  xrt_file_free(program->file);
   xrt_arena_free(&program->arena);
   free(program);
 }
@@ -95,4 +104,8 @@ const xrt_tensor_info *xrt_program_get_output(const xrt_program *program, size_t
 
 const xrt_thunk_info *xrt_program_get_thunk(const xrt_program *program, size_t index) {
   return program && index < program->info.thunk_count ? &program->thunk_infos[index] : NULL;
+}
+
+const xrt_pass_info *xrt_program_get_pass(const xrt_program *program, size_t index) {
+  return program && index < program->info.pass_count ? &program->pass_infos[index] : NULL;
 }

@@ -17,11 +17,6 @@ xrt_liveness xrt_liveness_of(const xrt_program *program) {
   return (xrt_liveness){program, BASE_BUDGET + BUDGET_PER_USE * count_uses(&program->root)};
 }
 
-bool xrt_liveness_spend(xrt_liveness *liveness, const xrt_thunk *thunk) {
-  liveness->budget -= XRT_MIN(liveness->budget, 1 + thunk->use_count);
-  return liveness->budget > 0;
-}
-
 static bool sequence_reads(xrt_liveness *liveness, const xrt_sequence *sequence, size_t first,
                            xrt_byte_set *bytes) {
   for (size_t i = first; i < sequence->count && bytes->count; i++) {

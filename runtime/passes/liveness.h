@@ -24,8 +24,17 @@ typedef struct {
 } xrt_liveness;
 
 xrt_liveness xrt_liveness_of(const xrt_program *program);
-/* Counts a look at a thunk against the budget. False if that is spent. */
-bool xrt_liveness_spend(xrt_liveness *liveness, const xrt_thunk *thunk);
+
+/* Takes some work from the budget. False if that is spent. */
+static inline bool xrt_liveness_charge(xrt_liveness *liveness, uint64_t work) {
+  liveness->budget -= XRT_MIN(liveness->budget, work);
+  return liveness->budget > 0;
+}
+
+/* The same for a look at a thunk. */
+static inline bool xrt_liveness_spend(xrt_liveness *liveness, const xrt_thunk *thunk) {
+  return xrt_liveness_charge(liveness, 1 + thunk->use_count);
+}
 
 /* Whether the thunk may read any of the bytes. If not, those that it surely overwrites leave the set. */
 bool xrt_liveness_reads(xrt_liveness *liveness, const xrt_thunk *thunk, xrt_byte_set *bytes);

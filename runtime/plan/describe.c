@@ -57,12 +57,3 @@ xrt_status xrt_plan_describe(xrt_program *program, const xrt_program *planned, x
   }
   return XRT_OK;
 }
-
-xrt_status xrt_plan_and_describe(xrt_program *program, xrt_error *error) {
-  for (size_t i = 0; i < program->thunk_count; i++) {
-    xrt_thunk_info *info = &program->thunk_infos[i];
-    *info = (xrt_thunk_info){.parent = info->parent, .branch = info->branch};
-  }
-  XRT_TRY(xrt_plan_make(program, true, &program->arena, &program->plan, error));
-  return xrt_plan_describe(program, program, error);
-}

@@ -1,148 +1,101 @@
-/* Which weights a device has. Those that one executable brings share a block, as CUDA rounds large
- * allocations up to 2 MiB. A weight is uploaded again only for another layout or another part of it. */
+#include "runtime/weights/cache.h"
+
 #include <stdlib.h>
 
-#include "runtime/execute/executable.h"
-#include "runtime/formats/shape.h"
-#include "runtime/weights/store.h"
-#include "runtime/weights/upload.h"
-
-enum { MEMORY_KINDS = 2 };
-
-typedef struct xrt_weight_block {
-  xrt_arena arena;
-  xrt_map offsets; /* By cache_key. */
-  CUdeviceptr addresses[MEMORY_KINDS];
-  size_t sizes[MEMORY_KINDS];
-  size_t users;
-  struct xrt_weight_block *next;
-} block;
-
-/* All that decides a copy's bytes. It has no padding, and ends after `rank` axes. */
-typedef struct {
-  const xrt_array *array;
-  size_t tile, type, element_bits, memory, size;
-  struct {
-    int64_t size, order;
-  } axes[XRT_MAX_RANK];
-} cache_key;
-
-/* An executable's use of each of its weights. */
-typedef struct {
-  xrt_weight_cache *cache;
-  size_t count;
-  struct {
-    block *block;
-    size_t offset;
-  } uses[];
-} block_references;
-
-static void free_block(const xrt_device *device, block *unused) {
-  for (int i = 0; i < MEMORY_KINDS; i++) xrt_device_free(device, (xrt_memory)i, unused->addresses[i]);
-  xrt_arena_free(&unused->arena);
-  free(unused);
+xrt_digest xrt_weight_digest(const xrt_weight *weight) {
+  const xrt_tensor_info *part = weight->sharding->part;
+  const uint64_t facts[] = {(uintptr_t)weight->array, part->type, part->element_bits, part->memory,
+                            part->size};
+  xrt_digest digest = {0};
+  xrt_digest_add(&digest, XRT_KEY(facts));
+  xrt_digest_add(&digest, (xrt_bytes){(const uint8_t *)part->dimensions, part->rank * sizeof(int64_t)});
+  xrt_digest_add(&digest, (xrt_bytes){(const uint8_t *)part->minor_to_major, part->rank * sizeof(int64_t)});
+  return digest;
 }
 
 static void release_blocks(xrt_scope *scope, void *object) {
-  block_references *ended = object;
-  pthread_mutex_lock(&ended->cache->lock);
-  for (size_t i = 0; i < ended->count; i++) ended->uses[i].block->users--;
-  for (block **link = &ended->cache->blocks; *link;) {
-    block *current = *link;
-    if (current->users) {
-      link = &current->next;
-    } else {
-      *link = current->next;
-      free_block(scope->device, current);
+  const xrt_cache_hold *hold = object;
+  pthread_mutex_lock(&hold->cache->lock);
+  for (size_t i = 0; i < hold->block_count; i++) hold->blocks[i]->users--;
+  for (xrt_cache_block **link = &hold->cache->blocks; *link;) {
+    xrt_cache_block *block = *link;
+    if (block->users) {
+      link = &block->next;
+      continue;
     }
+    *link = block->next;
+    /* The handle that the block was made with may be gone, and this one is for the same GPU. */
+    block->scope.device = scope->device;
+    block->scope.cuda = scope->cuda;
+    xrt_scope_close(&block->scope);
+    free(block);
   }
-  pthread_mutex_unlock(&ended->cache->lock);
+  pthread_mutex_unlock(&hold->cache->lock);
 }
 
-static xrt_bytes describe(const xrt_weight *weight, uint32_t rank, cache_key *out_key) {
-  const xrt_tensor_info *part = weight->sharding->part;
-  *out_key = (cache_key){
-      weight->array, weight->sharding->tiles[rank], part->type, part->element_bits, part->memory, part->size};
-  for (size_t i = 0; i < part->rank; i++) {
-    out_key->axes[i].size = part->dimensions[i];
-    out_key->axes[i].order = part->minor_to_major[i];
-  }
-  return (xrt_bytes){(const uint8_t *)out_key,
-                     offsetof(cache_key, axes) + part->rank * sizeof *out_key->axes};
+static xrt_weight_cache *make_private_cache(xrt_scope *scope) {
+  xrt_weight_cache *cache = XRT_NEW(&scope->arena, xrt_weight_cache, 1);
+  if (cache) *cache = (xrt_weight_cache){.lock = PTHREAD_MUTEX_INITIALIZER};
+  return cache;
 }
 
-/* Finds each weight in a block, or makes room for it in `fresh` and adds it to the upload. */
-static bool assign(const xrt_program *program, block_references *taken, block *fresh, xrt_upload *upload) {
-  for (size_t i = 0; i < program->info.weight_count; i++) {
-    const xrt_weight *weight = &program->weights[i];
-    const xrt_tensor_info *part = weight->sharding->part;
-    size_t *offset = &taken->uses[i].offset;
-    cache_key storage;
-    xrt_bytes key = describe(weight, upload->rank, &storage);
-    block *holder = fresh;
-    while (holder && !xrt_map_find(&holder->offsets, key, offset)) holder = holder->next;
-    taken->uses[i].block = holder ? holder : fresh;
-    if (holder) continue;
-    *offset = fresh->sizes[part->memory];
-    fresh->sizes[part->memory] += xrt_align_up(part->size, XRT_FULL_ALIGNMENT);
-    xrt_upload_item *item = XRT_APPEND(&fresh->arena, upload->items, upload->count);
-    if (!item || !xrt_map_intern_copy(&fresh->offsets, &fresh->arena, key, offset)) return false;
-    *item = (xrt_upload_item){weight, *offset};
-  }
-  return true;
+xrt_status xrt_cache_lock(xrt_weight_store *store, xrt_scope *scope, xrt_cache_hold **out_hold,
+                          xrt_error *error) {
+  xrt_cache_hold *hold = *out_hold = XRT_NEW(&scope->arena, xrt_cache_hold, 1);
+  xrt_weight_cache *cache =
+      store ? xrt_weight_store_cache(store, scope->device->context) : make_private_cache(scope);
+  if (!hold || !cache) return xrt_fail_memory(error);
+  *hold = (xrt_cache_hold){cache, scope};
+  XRT_TRY(xrt_scope_defer(scope, release_blocks, hold, error));
+  pthread_mutex_lock(&cache->lock);
+  return XRT_OK;
 }
 
-static xrt_status fill_block(const xrt_executable *executable, block_references *taken, block *fresh,
-                             xrt_error *error) {
-  const xrt_executable_options *options = &executable->options;
-  xrt_upload upload = {
-      .options = options,
-      .rank = options->replica * executable->program->info.partition_count + options->partition,
-      .addresses = fresh->addresses,
-      .sizes = fresh->sizes,
-  };
-  if (!assign(executable->program, taken, fresh, &upload)) return xrt_fail_memory(error);
-  if (!upload.count) return XRT_OK;
-  for (int i = 0; i < MEMORY_KINDS; i++) {
-    XRT_TRY(xrt_device_allocate(executable->scope.device, (xrt_memory)i, fresh->sizes[i],
-                                &fresh->addresses[i], error));
-  }
-  return xrt_upload_run(&upload, executable->scope.device, error);
+void xrt_cache_unlock(xrt_cache_hold *hold, bool publishes) {
+  for (size_t i = 0; i < hold->block_count && publishes; i++) hold->blocks[i]->is_ready = true;
+  pthread_mutex_unlock(&hold->cache->lock);
 }
 
-static xrt_status acquire_blocks(xrt_executable *executable, block_references *taken, xrt_error *error) {
-  block *fresh = calloc(1, sizeof *fresh);
-  if (!fresh) return xrt_fail_memory(error);
-  fresh->next = taken->cache->blocks;
-  xrt_status status = fill_block(executable, taken, fresh, error);
-  if (status == XRT_OK) taken->count = executable->program->info.weight_count;
-  for (size_t i = 0; i < taken->count; i++) {
-    const xrt_weight *weight = &executable->program->weights[i];
-    block *holder = taken->uses[i].block;
-    holder->users++;
-    executable->bases[weight->allocation] =
-        holder->addresses[weight->sharding->part->memory] + taken->uses[i].offset;
-  }
-  if (fresh->users) {
-    taken->cache->blocks = fresh;
-  } else {
-    free_block(executable->scope.device, fresh);
-  }
-  return status;
+static xrt_cache_block *find(const xrt_cache_hold *hold, xrt_digest key, size_t *out_value) {
+  xrt_cache_block *block = hold->cache->blocks;
+  while (block && !(block->is_ready && xrt_map_find(&block->entries, XRT_KEY(key), out_value)))
+    block = block->next;
+  return block;
 }
 
-xrt_status xrt_weights_place(xrt_executable *executable, xrt_error *error) {
-  const xrt_program *program = executable->program;
-  xrt_scope *scope = &executable->scope;
-  if (!program->info.weight_count) return XRT_OK;
-  block_references *taken =
-      xrt_arena_allocate(&scope->arena, 1, sizeof *taken + program->info.weight_count * sizeof *taken->uses);
-  if (taken) taken->cache = xrt_weight_store_cache(program->weight_store, scope->device->context);
-  if (!taken || !taken->cache) return xrt_fail_memory(error);
-  XRT_TRY(xrt_scope_defer(scope, release_blocks, taken, error));
-  pthread_mutex_lock(&taken->cache->lock);
-  xrt_status status = acquire_blocks(executable, taken, error);
-  pthread_mutex_unlock(&taken->cache->lock);
-  if (status != XRT_OK) xrt_error_prefix(error, "the weights");
-  return status;
+bool xrt_cache_has(const xrt_cache_hold *hold, xrt_digest key) {
+  size_t value;
+  return find(hold, key, &value) != NULL;
+}
+
+static xrt_status hold_block(xrt_cache_hold *hold, xrt_cache_block *block, xrt_error *error) {
+  for (size_t i = 0; i < hold->block_count; i++) {
+    if (hold->blocks[i] == block) return XRT_OK;
+  }
+  xrt_cache_block **added = XRT_APPEND(&hold->scope->arena, hold->blocks, hold->block_count);
+  if (!added) return xrt_fail_memory(error);
+  *added = block;
+  block->users++;
+  return XRT_OK;
+}
+
+xrt_status xrt_cache_take(xrt_cache_hold *hold, xrt_digest key, size_t *out_value, xrt_error *error) {
+  *out_value = 0;
+  xrt_cache_block *block = find(hold, key, out_value);
+  return block ? hold_block(hold, block, error) : XRT_OK;
+}
+
+xrt_status xrt_cache_add_block(xrt_cache_hold *hold, xrt_cache_block **out_block, xrt_error *error) {
+  xrt_cache_block *block = *out_block = calloc(1, sizeof *block);
+  if (!block) return xrt_fail_memory(error);
+  xrt_scope_open(&block->scope, hold->scope->device);
+  block->next = hold->cache->blocks;
+  hold->cache->blocks = block;
+  return hold_block(hold, block, error);
+}
+
+xrt_status xrt_cache_put(xrt_cache_block *block, xrt_digest key, size_t value, xrt_error *error) {
+  return xrt_map_intern_copy(&block->entries, &block->scope.arena, XRT_KEY(key), &value)
+             ? XRT_OK
+             : xrt_fail_memory(error);
 }

@@ -1,6 +1,5 @@
 /* The two kernel thunks: one names a kernel of the executable's module, the other brings its own code. */
 #include "thunks/kernel/kernel.h"
-#include "thunks/sort/top_k.h"
 
 /* CUDA's limits. */
 enum {

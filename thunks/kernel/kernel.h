@@ -42,6 +42,10 @@ typedef struct {
 /* Sets the kernel's name and launch, and the thunk's detail. */
 xrt_status xrt_kernel_read_launch(xrt_decoder *decoder, const xrt_kernel_fields *fields, xrt_kernel *kernel);
 
+/* For a thunk that names a kernel inside XLA's library. Only top-k does, so thunks/sort defines this. */
+xrt_status xrt_decode_in_process_kernel(xrt_decoder *decoder, xrt_thunk *thunk,
+                                        const xla_CustomKernelThunkProto *proto);
+
 xrt_status xrt_kernel_load(xrt_loader *loader, const xrt_thunk *thunk, void **out_state);
 xrt_status xrt_kernel_prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const void *loaded,
                               void **out_state);

@@ -57,8 +57,13 @@ xrt_status xrt_kernel_prepare(xrt_preparer *preparer, const xrt_thunk *thunk, co
   return XRT_OK;
 }
 
-static __attribute__((noinline)) xrt_status enqueue_extras(xrt_run *run, const xrt_kernel *kernel,
-                                                           launch_state *state) {
+static __attribute__((noinline)) xrt_status enqueue_slow_path(xrt_run *run, const xrt_thunk *thunk) {
+  const xrt_kernel *kernel = thunk->data;
+  launch_state *state = xrt_prepared(run, thunk);
+  for (size_t i = 0; i < kernel->pointer_count; i++) {
+    CUdeviceptr address = xrt_address(run, kernel->pointers[i].slice);
+    memcpy(state->values + kernel->pointers[i].at, &address, sizeof address);
+  }
   for (size_t i = 0; i < kernel->map_count; i++) {
     const xrt_patch *patch = &kernel->maps[i];
     CUdeviceptr address = xrt_address(run, patch->slice);
@@ -68,11 +73,17 @@ static __attribute__((noinline)) xrt_status enqueue_extras(xrt_run *run, const x
     state->mapped[i] = address;
   }
   for (size_t i = 0; i < kernel->zeroed_count; i++) XRT_TRY(xrt_run_zero(run, kernel->zeroed[i]));
-  return xrt_run_launch(run, &state->launch);
+  if (!thunk->has_new_predecessor) return xrt_run_launch(run, &state->launch);
+  /* XLA has guarded the kernel's early loads only against the kernel that it put before it. */
+  xrt_launch launch = state->launch;
+  launch.overlaps_previous = false;
+  return xrt_run_launch(run, &launch);
 }
 
 xrt_status xrt_kernel_enqueue(xrt_run *run, const xrt_thunk *thunk) {
   const xrt_kernel *kernel = thunk->data;
+  if (kernel->map_count || kernel->zeroed_count || run->recorder || run->rewritten)
+    return enqueue_slow_path(run, thunk);
   launch_state *state = xrt_prepared(run, thunk);
   const CUdeviceptr *bases = run->bases;
   uint8_t *values = state->values;
@@ -81,6 +92,5 @@ xrt_status xrt_kernel_enqueue(xrt_run *run, const xrt_thunk *thunk) {
     CUdeviceptr address = bases[patch->slice.allocation] + patch->slice.offset;
     memcpy(values + patch->at, &address, sizeof address);
   }
-  if (kernel->map_count || kernel->zeroed_count || run->recorder) return enqueue_extras(run, kernel, state);
   return xrt_launch_on_stream(run, &state->launch, &state->config);
 }

@@ -23,7 +23,9 @@ xrt_status xrt_decode_copy_uses(xrt_decoder *decoder, xrt_thunk *thunk, xrt_copy
   copy->from.size = copy->to.size = copy->size;
   thunk->traits |= XRT_THUNK_PURE;
   XRT_TRY(xrt_decode_use(decoder, copy->from, XRT_READ));
-  return xrt_decode_use(decoder, copy->to, XRT_WRITE);
+  XRT_TRY(xrt_decode_use(decoder, copy->to, XRT_WRITE));
+  for (size_t i = 0; i < thunk->use_count; i++) thunk->uses[i].alignment = 1;
+  return XRT_OK;
 }
 
 static xrt_status read_copy(xrt_decoder *decoder, const xla_CopyThunkProto *proto, int64_t instruction,

@@ -36,6 +36,7 @@ static void print_node(const xrt_program *program, size_t index) {
   print_line(thunk->annotation);
   print_line(thunk->detail);
   print_line(thunk->host_reason ? thunk->host_reason : thunk->graph_reason);
+  print_line(thunk->rewrite);
   printf("\"];\n");
 }
 

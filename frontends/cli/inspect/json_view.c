@@ -34,7 +34,23 @@ static json_t *memory_json(const xrt_program_info *info) {
   set_json(memory, "constant_bytes", count_json(info->constant_bytes));
   set_json(memory, "weight_bytes", count_json(info->weight_bytes));
   set_json(memory, "temporary_bytes", count_json(info->temporary_bytes));
+  set_json(memory, "rewritten_weight_bytes", count_json(info->rewritten_weight_bytes));
+  set_json(memory, "rewritten_temporary_bytes", count_json(info->rewritten_temporary_bytes));
   return memory;
+}
+
+static json_t *passes_json(const xrt_program *program) {
+  json_t *list = allocated(json_array());
+  const xrt_pass_info *pass;
+  for (size_t i = 0; (pass = xrt_program_get_pass(program, i)); i++) {
+    json_t *entry = allocated(json_object());
+    set_json(entry, "name", text_json(pass->name));
+    set_json(entry, "summary", text_json(pass->summary));
+    set_json(entry, "operations", count_json(pass->operations));
+    set_json(entry, "bytes", count_json(pass->bytes));
+    append_json(list, entry);
+  }
+  return list;
 }
 
 static json_t *thunk_json(const xrt_thunk_info *thunk) {
@@ -50,6 +66,7 @@ static json_t *thunk_json(const xrt_thunk_info *thunk) {
   set_json(entry, "dependencies", dependencies);
   set_json(entry, "host_reason", text_json(thunk->host_reason));
   set_json(entry, "graph_reason", text_json(thunk->graph_reason));
+  set_json(entry, "rewrite", text_json(thunk->rewrite));
   return entry;
 }
 
@@ -69,6 +86,7 @@ bool print_program_json(const xrt_program *program) {
   set_json(root, "memory", memory_json(info));
   set_json(root, "inputs", tensors_json(input_signature(program)));
   set_json(root, "outputs", tensors_json(output_signature(program)));
+  set_json(root, "passes", passes_json(program));
   set_json(root, "thunks", thunks);
   print_json(root);
   return true;

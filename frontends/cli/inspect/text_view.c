@@ -1,4 +1,5 @@
 /* A program as text for people. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -23,6 +24,22 @@ static void print_overview(const xrt_program_info *info) {
          format_bytes(info->constant_bytes), format_bytes(info->temporary_bytes));
   if (info->weight_count)
     printf("Weights    %zu, %s\n", info->weight_count, format_bytes(info->weight_bytes));
+}
+
+static void print_passes(const xrt_program *program) {
+  const xrt_program_info *info = xrt_program_get_info(program);
+  if (info->missing) return;
+  printf("\nPasses             operations  bytes moved\n");
+  const xrt_pass_info *pass;
+  for (size_t i = 0; (pass = xrt_program_get_pass(program, i)); i++) {
+    printf("  %-16s %10" PRIu64 "  %11s%s%s\n", pass->name, pass->operations, format_bytes(pass->bytes),
+           *pass->summary ? "  " : "", pass->summary);
+  }
+  if (info->rewritten_weight_bytes == info->weight_bytes &&
+      info->rewritten_temporary_bytes == info->temporary_bytes)
+    return;
+  printf("  With graphs the device holds weights %s, temporaries %s\n",
+         format_bytes(info->rewritten_weight_bytes), format_bytes(info->rewritten_temporary_bytes));
 }
 
 static bool is_row_major(const xrt_tensor_info *tensor) {
@@ -61,6 +78,7 @@ static void print_thunk(const xrt_thunk_info *thunk, size_t index, int indent) {
   printf("%5zu  %*s%s", index, indent, "", thunk->kind);
   if (thunk->annotation && *thunk->annotation) printf("  %s", printable(thunk->annotation));
   if (thunk->detail && *thunk->detail) printf("  (%s)", printable(thunk->detail));
+  if (thunk->rewrite) printf("  [%s]", thunk->rewrite);
   if (thunk->host_reason) {
     printf("  [needs the host: %s]", printable(thunk->host_reason));
   } else if (thunk->graph_reason) {
@@ -90,6 +108,7 @@ bool print_program_text(const xrt_program *program) {
   print_overview(info);
   print_tensors("Inputs", inputs, "donated to", outputs);
   print_tensors("Outputs", outputs, "replaces", inputs);
+  print_passes(program);
   printf("\nThunks (%zu)\n", info->thunk_count);
   (void)print_children(program, -1, 0);
   return true;

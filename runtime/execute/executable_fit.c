@@ -1,0 +1,84 @@
+#include "runtime/execute/executable_fit.h"
+
+#include "runtime/passes/passes.h"
+#include "runtime/plan/plan.h"
+
+typedef struct {
+  size_t free, total;
+} device_memory;
+
+/* The least that one request needs beside the weights. The caller may have allocated some of it already. */
+static uint64_t request_bytes(const xrt_program *program) {
+  uint64_t bytes = program->info.temporary_bytes + program->info.constant_bytes;
+  for (size_t i = 0; i < program->tensor_count; i++) {
+    const xrt_tensor_info *tensor = &program->tensors[i];
+    bool may_share = i >= program->info.input_count && tensor->alias >= 0;
+    if (tensor->memory == XRT_MEMORY_DEVICE && !may_share) bytes += tensor->size;
+  }
+  return bytes;
+}
+
+static bool can_load(const xrt_weight_plan *plan, device_memory memory) {
+  return plan->added_bytes + plan->transient_bytes <= memory.free;
+}
+
+static bool can_run(const xrt_weight_plan *plan, device_memory memory) {
+  return plan->resident_bytes + request_bytes(plan->program) <= memory.total;
+}
+
+static bool has_room(const xrt_weight_plan *plan, device_memory memory) {
+  return can_load(plan, memory) && plan->added_bytes + request_bytes(plan->program) <= memory.free;
+}
+
+static double mebibytes(uint64_t bytes) {
+  return (double)bytes / (1 << 20);
+}
+
+static xrt_status check_fit(const xrt_executable *executable, const xrt_weight_plan *plan,
+                            device_memory memory, xrt_error *error) {
+  if (can_load(plan, memory) && can_run(plan, memory)) return XRT_OK;
+  const xrt_device_info *device = &executable->scope.device->info;
+  bool is_total = can_load(plan, memory);
+  uint64_t weights = is_total ? plan->resident_bytes : plan->added_bytes + plan->transient_bytes;
+  uint64_t rest = request_bytes(plan->program);
+  return xrt_fail(
+      error, XRT_OUT_OF_MEMORY,
+      "the model needs %.1f MiB (%.1f for weights, %.1f for a request), but device %d (%s) has %.1f MiB "
+      "free of %.1f; use narrower weights, or shard it over more GPUs",
+      mebibytes(weights + rest), mebibytes(weights), mebibytes(rest), device->ordinal, device->name,
+      mebibytes(memory.free), mebibytes(memory.total));
+}
+
+static void destroy_rewritten(xrt_scope *scope, void *program) {
+  xrt_rewritten_destroy(program);
+}
+
+/* Hoisting can need more memory than the weights alone, for a while or for good. */
+static xrt_status plan_without_hoisting(xrt_executable *executable, const xrt_cache_hold *hold,
+                                        xrt_arena *arena, xrt_weight_plan *out_plan, xrt_error *error) {
+  xrt_program *rewritten;
+  XRT_TRY(xrt_rewrite(executable->source, XRT_REWRITE_NO_HOISTING, &rewritten, error));
+  XRT_TRY(xrt_scope_defer(&executable->scope, destroy_rewritten, rewritten, error));
+  if (rewritten) XRT_TRY(xrt_plan_make(rewritten, true, &rewritten->arena, &rewritten->plan, error));
+  return xrt_weight_plan_make(executable, rewritten ? rewritten : executable->source, hold, arena, out_plan,
+                              error);
+}
+
+xrt_status xrt_choose_program(xrt_executable *executable, const xrt_cache_hold *hold, xrt_arena *arena,
+                              xrt_weight_plan *out_plan, xrt_error *error) {
+  const xrt_program *source = executable->source;
+  bool is_rewritten = source->rewritten && executable->options.mode != XRT_MODE_STREAM;
+  XRT_TRY(xrt_weight_plan_make(executable, is_rewritten ? source->rewritten : source, hold, arena, out_plan,
+                               error));
+  if (!out_plan->added_bytes) return XRT_OK;
+  device_memory memory;
+  XRT_TRY(XRT_CUDA(executable->scope.cuda, error, cuMemGetInfo, &memory.free, &memory.total));
+  if (out_plan->program->prologue && !has_room(out_plan, memory)) {
+    xrt_weight_plan plain;
+    XRT_TRY(plan_without_hoisting(executable, hold, arena, &plain, error));
+    bool is_smaller = plain.added_bytes <
+                      out_plan->added_bytes + (can_load(out_plan, memory) ? 0 : out_plan->transient_bytes);
+    if (is_smaller) *out_plan = plain;
+  }
+  return check_fit(executable, out_plan, memory, error);
+}
