@@ -1,5 +1,6 @@
 #include "runtime/execute/executable_fit.h"
 
+#include "runtime/device/release.h"
 #include "runtime/passes/passes.h"
 #include "runtime/plan/plan.h"
 
@@ -73,6 +74,9 @@ xrt_status xrt_choose_program(xrt_executable *executable, const xrt_cache_hold *
   if (!out_plan->added_bytes) return XRT_OK;
   device_memory memory;
   XRT_TRY(XRT_CUDA(executable->scope.cuda, error, cuMemGetInfo, &memory.free, &memory.total));
+  if (!has_room(out_plan, memory) && xrt_device_release_deferred(executable->scope.device)) {
+    XRT_TRY(XRT_CUDA(executable->scope.cuda, error, cuMemGetInfo, &memory.free, &memory.total));
+  }
   if (out_plan->program->prologue && !has_room(out_plan, memory)) {
     xrt_weight_plan plain;
     XRT_TRY(plan_without_hoisting(executable, hold, arena, &plain, error));

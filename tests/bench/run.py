@@ -163,7 +163,7 @@ def main() -> None:
         *(both.call(name, 50) for name in ("add", "mlp", "transformer_decode", "chain_100")),
         both.call("chain_1000", 200),
         both.call("transformer_decode", sets=2, note=", two buffer sets"),
-        both.call("transformer_decode", 10, _MANY_SETS, ", new addresses"),
+        both.call("transformer_decode", 40, _MANY_SETS, ", new addresses"),
         both.stream_kernel(25),
     ]
     tables = [

@@ -33,6 +33,19 @@ xrt_status xrt_kernel_load(xrt_loader *loader, const xrt_thunk *thunk, void **ou
   return xrt_load_shared_memory(loader, function, kernel->launch.shared_bytes);
 }
 
+static xrt_status list_relocations(xrt_preparer *preparer, const xrt_kernel *kernel, xrt_launch *launch) {
+  if (kernel->map_count || kernel->zeroed_count) return XRT_OK;
+  xrt_relocation *relocations = XRT_NEW(&preparer->scope->arena, xrt_relocation, kernel->pointer_count);
+  if (!relocations) return xrt_fail_memory(preparer->error);
+  for (size_t i = 0; i < kernel->pointer_count; i++) {
+    relocations[i] = (xrt_relocation){kernel->pointers[i].slice, kernel->pointers[i].at};
+  }
+  launch->relocations = relocations;
+  launch->relocation_count = kernel->pointer_count;
+  launch->parameter_count = kernel->parameter_count;
+  return XRT_OK;
+}
+
 xrt_status xrt_kernel_prepare(xrt_preparer *preparer, const xrt_thunk *thunk, const void *loaded,
                               void **out_state) {
   const xrt_kernel *kernel = thunk->data;
@@ -54,7 +67,7 @@ xrt_status xrt_kernel_prepare(xrt_preparer *preparer, const xrt_thunk *thunk, co
   state->launch.parameters = parameters;
   state->launch.values = (xrt_bytes){state->values, kernel->value_bytes};
   xrt_launch_configure(&state->launch, &state->config);
-  return XRT_OK;
+  return list_relocations(preparer, kernel, &state->launch);
 }
 
 static __attribute__((noinline)) xrt_status enqueue_slow_path(xrt_run *run, const xrt_thunk *thunk) {
