@@ -94,14 +94,18 @@ class LoadedFunction:
     def _flatten(
         self, args: Sequence[Any], kwargs: Mapping[str, Any], originals: dict[str, Any]
     ) -> list[Any]:
-        names = self._arguments["keys"]
+        trees = dict(zip(self._arguments["keys"], self._arguments["children"], strict=True))
+        if len(args) + len(kwargs) < len(trees):
+            # Arguments that were fixed at export may be left out.
+            trees = {name: tree for name, tree in trees.items() if not _trees.is_static(tree)}
+        names = list(trees)
         if len(args) > len(names) or kwargs.keys() != set(names[len(args) :]):
             given = ", ".join([f"{len(args)} by position", *kwargs])
             raise TypeError(
                 f"{self.name} takes the arguments ({', '.join(map(str, names))}), but got {given}"
             )
         values = [*args, *(kwargs[name] for name in names[len(args) :])]
-        arguments = zip(self._arguments["children"], values, names, strict=True)
+        arguments = zip(trees.values(), values, names, strict=True)
         return [plain(leaf) for argument in arguments for leaf in _trees.flatten(*argument, originals)]
 
     def _check(self, call: Any) -> tuple[int, list[tuple[int, ...]]]:
