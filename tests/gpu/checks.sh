@@ -91,7 +91,8 @@ request() {
 
 serves() {
   local address=$WORK/address-$BASHPID server answer
-  LD_LIBRARY_PATH=$LIBRARY_PATH_OF_XRT:$BUNDLE/lib/server timeout --kill-after=3 "$LIMIT" \
+  # Otherwise timeout also signals its group, and a second signal stops the server at once.
+  LD_LIBRARY_PATH=$LIBRARY_PATH_OF_XRT timeout --foreground --kill-after=3 "$LIMIT" \
     "$BUNDLE/bin/xrt-serve" --port 0 --device gpu "$BUNDLE/fixtures/models/classifier" </dev/null >"$address" &
   server=$!
   while ! grep -qs 'http://' "$address"; do
@@ -105,16 +106,24 @@ serves() {
   kill $server && wait $server && [[ $(sed -E 's/ |\.0+\b//g' <<<"$answer") == *'[3.75,-4,4.75,2.5,-8,0.75]'* ]]
 }
 
+# The loop of this model never ends for a zero, which is what `xrt bench` gives it.
+stops() {
+  bundled xrt bench "$BUNDLE/fixtures/models/doublings" --device gpu --mode graph --timeout 1 2>"$WORK/stop"
+  cat "$WORK/stop"
+  grep -q 'stopped at its deadline' "$WORK/stop"
+}
+
 check_features() {
   local model fixtures=$BUNDLE/fixtures/0.10.2
   fits_fixtures || return
   spawn check "the server" serves
   spawn check "two contexts at once" moves "$fixtures/transformer_generate" 2
+  spawn check "a timeout in a loop" stops
   spawn check "a trace" traces "$fixtures/two_streams"
   spawn check "tuning cuBLASLt" tunes "$fixtures/mlp_cublaslt"
   spawn check "tuning cuDNN" tunes "$fixtures/conv_forward"
-  for model in classifier accumulator; do
-    spawn check "xrt check $model" bundled xrt check "$BUNDLE/fixtures/models/$model" --device gpu
+  for model in jit/mosaic models/{independent,sequences,memory}; do
+    spawn check "xrt check $model" bundled xrt check "$BUNDLE/fixtures/$model" --device gpu
   done
 }
 
@@ -153,7 +162,7 @@ check_sanitizer() {
     record skip all "compute-sanitizer does not work here: $(grep -im1 error "$(log_of trial)" | cut -c1-200)"
     return
   fi
-  for name in 0.10.2/{mlp_cublaslt,nested_control,scan_layers,two_streams} own/{sort,scan,select}; do
+  for name in 0.10.2/{mlp_cublaslt,nested_control,scan_layers,two_streams} libraries/kernels_{sort,top_k} own/scan; do
     spawn in_both_modes "$name" gives_expected "$BUNDLE/fixtures/$name"
   done
 }

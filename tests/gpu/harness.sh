@@ -18,7 +18,7 @@ in_time() {
 bundled() { in_time env PATH="$BUNDLE/bin:$PATH" LD_LIBRARY_PATH="$LIBRARY_PATH_OF_XRT" "$@"; }
 
 with_python() {
-  LIMIT=$((6 * LIMIT)) in_time env PYTHONPATH="$BUNDLE/python${PYTHONPATH:+:$PYTHONPATH}" PYTHONDONTWRITEBYTECODE=1 \
+  LIMIT=$((6 * LIMIT)) in_time env PYTHONPATH="$PYTHON_PATH" PYTHONDONTWRITEBYTECODE=1 \
     PYTHONSAFEPATH=1 XLA_PYTHON_CLIENT_PREALLOCATE=false "$PYTHON" "$@"
 }
 
@@ -34,7 +34,8 @@ record() {
 
 log_of() { echo "$LOGS/$GROUP-${1//[\/ ]/-}"; }
 
-# check NAME COMMAND...: passes if the command does, and is skipped if it gives $SKIP or the group's time is up.
+# check NAME COMMAND...: passes if the command does. It is skipped if that gives $SKIP or needs a LAPACK that the
+# machine lacks, or if the group's time is up.
 check() {
   local log status=0
   log=$(log_of "$1")
@@ -45,7 +46,7 @@ check() {
   "${@:2}" >"$log" 2>&1 || status=$?
   if ((status == 0)); then
     record pass "$1"
-  elif ((status == SKIP)); then
+  elif ((status == SKIP)) || grep -q 'cannot load LAPACK' "$log"; then
     record skip "$1" "$(tail -1 "$log" | cut -c1-200)"
   elif ((status == TIMED_OUT && EPOCHSECONDS >= DEADLINE)); then
     record skip "$1" "out of time"

@@ -27,6 +27,15 @@ find_gpu() {
   [[ $nature == emulated || -z $EMULATOR ]] || stop "$EMULATOR does not hold the emulator's libcuda.so.1"
 }
 
+# Sets PYTHON_PATH, with the bundle's copies of the packages that the machine lacks.
+find_packages() {
+  local package lacking='import importlib.util as i, sys; print(*(n for n in sys.argv[1:] if not i.find_spec(n)))'
+  PYTHON_PATH=$BUNDLE/python${PYTHONPATH:+:$PYTHONPATH}
+  for package in $(timeout 20 "$PYTHON" -c "$lacking" safetensors tokenizers xxhash 2>/dev/null); do
+    PYTHON_PATH+=:$BUNDLE/spare/$package
+  done
+}
+
 find_sanitizer() {
   [[ $EMULATOR ]] || PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer
 }

@@ -1,4 +1,4 @@
-"""Cases for what no compiled fixture reaches on one GPU: xrt's own kernels, and NCCL's real path."""
+"""Cases for what no compiled fixture reaches on one GPU: xrt's scan kernel, and NCCL's real path."""
 
 import json
 from collections.abc import Sequence
@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.ffi.calls import call, shape_of
+from tests.ffi.calls import shape_of
 from tests.multi.programs import collective
 from tests.support.cases import Case
 from tests.support.encode import Executable, copy, thunk
 from tests.support.tensors import Tensor, numbered, write_tensors
 
-# Several tiles of 4,096 and a part of one, so that each kernel takes its path of several passes.
+# Several tiles of 4,096 and a part of one, so that the scan takes its path of several passes.
 _LENGTH = 2 * 4096 + 100
 
 _Made = tuple[Executable, Sequence[Tensor], Sequence[Tensor]]
@@ -20,14 +20,6 @@ _Made = tuple[Executable, Sequence[Tensor], Sequence[Tensor]]
 
 def _distinct(*shape: int) -> Tensor:
     return np.random.default_rng(1).permutation(np.prod(shape)).reshape(shape).astype(np.float32) - 1000
-
-
-def _sort() -> _Made:
-    program, keys, values = Executable(), _distinct(_LENGTH), np.arange(_LENGTH, dtype=np.uint32)
-    inputs = [program.input(shape_of(array)) for array in (keys, values)]
-    outputs = [*(program.output(shape_of(array)) for array in (keys, values)), program.temporary("u8[1]")]
-    program.add(call("xla.gpu.ext.cub_sort_pairs", inputs, outputs, descending=False, batch_size=1))
-    return program, [keys, values], [np.sort(keys), values[np.argsort(keys)]]
 
 
 def _scan() -> _Made:
@@ -39,23 +31,6 @@ def _scan() -> _Made:
     }
     program.add(thunk("cub_scan", type="s32", num_elements=_LENGTH, **buffers))
     return program, [array], [np.cumsum(array, dtype=np.int32)]
-
-
-def _select() -> _Made:
-    program, array, k = Executable(), _distinct(2, _LENGTH), 40
-    buffers = [program.input(shape_of(array)), program.output(f"f32[2,{k}]"), program.output(f"s32[2,{k}]")]
-    program.add(thunk("select_k", args=buffers, dtype="f32", batch_size=2, num_elements=_LENGTH, k=k))
-    order = np.argsort(-array)[:, :k].astype(np.int32)
-    return program, [array], [np.take_along_axis(array, order, 1), order]
-
-
-def _threefry() -> _Made:
-    """Random123's known answers: two key words, two counter words and two result words."""
-    known = [[0, 0, 0, 0, 0x6B200159, 0x99BA4EFE], [0xFFFFFFFF] * 4 + [0x1CB996FC, 0xBB002BE7]]
-    program, words = Executable(), np.tile(np.array(known, np.uint32).T, 150).copy()
-    inputs = [program.input("u32[300]") for _ in range(4)]
-    program.add(call("cu_threefry2x32_ffi", inputs, [program.output("u32[300]") for _ in range(2)]))
-    return program, list(words[:4]), list(words[4:])
 
 
 def _permute_to_self() -> _Made:
@@ -70,13 +45,7 @@ def _permute_to_self() -> _Made:
     return program, [array], [array]
 
 
-_CASES = {
-    "own/sort": _sort,
-    "own/scan": _scan,
-    "own/select": _select,
-    "own/threefry": _threefry,
-    "nccl/permute_to_self": _permute_to_self,
-}
+_CASES = {"own/scan": _scan, "nccl/permute_to_self": _permute_to_self}
 
 
 def write_cases(fixtures: Path) -> None:

@@ -9,9 +9,9 @@ from tests.gpu.own_cases import write_cases
 from tests.support.cases import Case, find_cases
 from tests.support.command import PROJECT, Xrt
 
-# What sets these apart lies inside their kernels or a library, where `xrt inspect` does not look.
+# What sets these apart lies inside a kernel or a library, where `xrt inspect` does not look.
 _ALWAYS_FIRST = re.compile(
-    r"own/|0\.10\.2/(tiles_|pallas_kernel|gemm_fp8|conv_backward|transformer_generate)"
+    r"own/|libraries/|0\.10\.2/(tiles_|pallas_kernel|gemm_fp8|mlp_cublas|conv_(for|back)ward|fft|transformer_generate)"
 )
 # These tests describe the emulator itself, need two GPUs with peer access, or can crash a real driver.
 _NOT_FOR_A_GPU = re.compile(r"poisoned|needs_a_node|peer_memory|the_context_of_its_stream|a_cubin_must_fit")

@@ -74,3 +74,15 @@ check_frameworks() {
   spawn check "export and check" uses_package export
   fits_fixtures && for name in "${names[@]}"; do spawn check "arrays of $name" uses_package "$name"; done
 }
+
+time_language_model() {
+  local build=$BUNDLE options=(--gpu --tokens 200 --rounds 1)
+  [[ -z $EMULATOR ]] || build=$EMULATOR/../.. options=(--small --streams 4 --tokens 8 --rounds 1)
+  with_python -c 'import jinja2, tokenizers, xxhash' || return "$SKIP"
+  XRT_BUILD_DIR=$build LD_LIBRARY_PATH=$LIBRARY_PATH_OF_XRT PATH=$BUNDLE/bin:$PATH LIMIT=$((2 * LIMIT)) \
+    with_python -m tests.language.benchmark "${options[@]}"
+}
+
+check_language() {
+  has_jax && check "tokens a second" time_language_model && grep '^|' "$(log_of "tokens a second")" >"$RESULTS/language.txt"
+}

@@ -4,8 +4,8 @@
 # usage: run.sh [--results FOLDER] [--only GROUP,...] [--minutes N] [--limit SECONDS] [--rehearse EMULATOR_FOLDER]
 #
 #   --results   where to write, as it goes (default: ./gpu-results)
-#   --only      of doctor, rules, kinds, updates, latency, features, frameworks, compiled, collectives, sanitizer
-#               and fixtures
+#   --only      of doctor, rules, kinds, updates, latency, features, frameworks, language, compiled, collectives,
+#               sanitizer and fixtures
 #   --minutes   take this long instead, for a second pass over what ran out of time
 #   --limit     stop a case after this long (default: 15; six times as long for Python)
 #   --rehearse  try this script with no GPU, on a build's lib/xrt-emulator. That says nothing about a GPU.
@@ -28,8 +28,8 @@ source "$BUNDLE/python_checks.sh"
 
 # In order, each with its weight. A group may use its share of the time that is left, so that one which hangs
 # leaves time for the rest, and one which is quick gives them more.
-readonly WEIGHTS=(doctor 8 rules 10 kinds 16 updates 8 latency 40 features 6 frameworks 6 compiled 8 collectives 3
-  sanitizer 2 fixtures 2)
+readonly WEIGHTS=(doctor 8 rules 10 kinds 16 updates 8 latency 40 features 6 frameworks 6 language 8 compiled 8
+  collectives 3 sanitizer 2 fixtures 2)
 readonly PYTHON=${PYTHON:-python3} JOBS=$(($(nproc) < 8 ? $(nproc) : 8))
 RESULTS=gpu-results EMULATOR='' ONLY='' MINUTES=8 LIMIT=15 LAUNCHER=() CHOSEN=()
 declare -A WEIGHT_OF
@@ -98,6 +98,7 @@ print_summary() {
       "$RESULTS/results.tsv"
   done
   print_latency
+  [[ ! -e $RESULTS/language.txt ]] || printf '\n%s\n' "$(<"$RESULTS/language.txt")"
   echo
   if [[ $EMULATOR ]]; then
     echo "REHEARSAL $1: xrt ran on the emulator and JAX on the CPU, with no compute-sanitizer."
@@ -119,14 +120,15 @@ RESULTS=$(realpath "$RESULTS") LOGS=$RESULTS/logs
 if [[ -e $RESULTS/results.tsv || -e $LOGS ]]; then
   # Minutes on a GPU are dear, so an earlier pass is never overwritten.
   earlier=$(mktemp -d "$RESULTS/earlier-XXXX") || stop "cannot write in $RESULTS"
-  mv "$RESULTS"/{results.tsv,summary.txt,latency.txt,logs,logs.tar.gz,compiled.tar.gz} "$earlier" 2>/dev/null
+  mv "$RESULTS"/{results.tsv,summary.txt,{latency,language}.txt,logs,logs.tar.gz,compiled.tar.gz} "$earlier" 2>/dev/null
 fi
 mkdir "$LOGS" || stop "cannot write in $RESULTS"
 touch "$RESULTS/results.tsv"
 [[ -z $EMULATOR ]] || echo "REHEARSAL on the emulator: nothing below is a GPU result."
 find_gpu
+find_packages
 run_groups
 tar -czf "$RESULTS/logs.tar.gz" -C "$RESULTS" logs
 has_result pass && ! has_result fail && verdict=PASSED || verdict=FAILED
-print_summary $verdict | tee "$RESULTS/summary.txt"
+print_summary "$verdict" | tee "$RESULTS/summary.txt"
 [[ $verdict == PASSED ]]

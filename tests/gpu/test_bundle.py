@@ -61,7 +61,7 @@ def test_a_rehearsal_passes(bundle, tmp_path):
     passed = {group: [name for name in found[group] if found[group][name][0] == "pass"] for group in groups}
     assert len(passed["rules"]) > 40 and "arrays of numpy" in passed["frameworks"]
     assert all(len(passed[group]) == len(found[group]) for group in ("kinds", "updates", "features"))
-    assert "own/sort graph" in passed["kinds"]
+    assert {"own/scan graph", "libraries/kernels_sort graph"} <= set(passed["kinds"])
     assert not (tmp_path / "logs/updates-0.10.2-transformer_generate").read_text().startswith("0 nodes")
     assert "Nothing above is a GPU result" in (tmp_path / "summary.txt").read_text()
 
