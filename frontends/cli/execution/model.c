@@ -8,7 +8,7 @@
 #include "frontends/cli/base/pool.h"
 #include "frontends/common/handlers.h"
 
-enum { ALLOW_UNKNOWN_FIELDS = FIRST_LONG_OPTION, FFI, FUNCTION, BATCH };
+enum { ALLOW_UNKNOWN_FIELDS = FIRST_LONG_OPTION, FFI, FUNCTION, BATCH, REWRITE };
 
 static const struct argp_option option_table[] = {
     {"function", FUNCTION, "NAME", 0, "Which function of a model folder, if it has several."},
@@ -18,6 +18,8 @@ static const struct argp_option option_table[] = {
      "Load thunks that have fields from a newer XLA. Results may be wrong."},
     {"ffi", FFI, "LIB:TARGET=SYMBOL", 0,
      "Handle a custom call, or as TARGET callback.N a Python callback, with a function of a shared library."},
+    {"rewrite", REWRITE, "HOW", 0,
+     "What the passes do for graphs: default, none, no-hoisting, or hoist-all, which may multiply memory."},
     {0},
 };
 
@@ -26,6 +28,18 @@ static void protect_library(const char *specification) {
   const char *slash = strrchr(specification, '/');
   const char *end = strchrnul(slash ? slash : specification, ':');
   output_file_protect(pool_format("%.*s", (int)(end - specification), specification));
+}
+
+static xrt_rewriting parse_rewriting(struct argp_state *state, const char *text) {
+  static const char *const names[] = {[XRT_REWRITE_DEFAULT] = "default",
+                                      [XRT_REWRITE_NONE] = "none",
+                                      [XRT_REWRITE_NO_HOISTING] = "no-hoisting",
+                                      [XRT_REWRITE_HOIST_ALL] = "hoist-all"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    if (strcmp(text, names[i]) == 0) return (xrt_rewriting)i;
+  }
+  argp_error(state, "--rewrite must be default, none, no-hoisting or hoist-all");
+  return XRT_REWRITE_DEFAULT;
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state) {
@@ -39,6 +53,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
       return 0;
     case ALLOW_UNKNOWN_FIELDS:
       options->program.allow_unknown_fields = true;
+      return 0;
+    case REWRITE:
+      options->program.rewriting = parse_rewriting(state, text);
       return 0;
     case FFI:
       options->handlers = pool_grow(options->handlers, options->handler_count, sizeof *options->handlers);
