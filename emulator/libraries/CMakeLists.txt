@@ -41,4 +41,4 @@ xrt_add_emulator_library(xrt_emulator_solver
   SOURCES common/openblas.c solver/cusparse.c solver/direct.c solver/eigen.c solver/general_eigen.c solver/request.c
           solver/sparse.c solver/svd.c solver/tridiagonal.c
   LIBRARIES xrt_emulator_factor
-  ALIASES libcusolver.so.12 libcusolver.so.11)
+  ALIASES libcusolver.so.12 libcusolver.so.11 libcusparse.so.12)
