@@ -1,12 +1,11 @@
 /* The k largest elements of each row and their columns, with ties in the order of their columns. XLA asks for
  * them in three ways. Rounds of selection shorten the rows, and what is left is sorted. */
-#include "thunks/sort/top_k.h"
-
 #include <inttypes.h>
 
 #include "kernels/select.h"
 #include "proto/sort.pb.h"
 #include "thunks/custom_call/attributes.h"
+#include "thunks/kernel/kernel.h"
 #include "thunks/sort/radix.h"
 
 extern const xrt_builtin xrt_kernels_select;
