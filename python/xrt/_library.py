@@ -149,7 +149,11 @@ device_options = _Options(
 )
 target_options = _Options("xrt_target_options", preset=c_char_p, device=c_void_p, jax_version=c_char_p)
 program_options = _Options(
-    "xrt_program_options", allow_unknown_fields=c_bool, allow_missing=c_bool, registry=c_void_p
+    "xrt_program_options",
+    allow_unknown_fields=c_bool,
+    allow_missing=c_bool,
+    registry=c_void_p,
+    rewriting=c_int,
 )
 executable_options = _Options(
     "xrt_executable_options",

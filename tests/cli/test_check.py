@@ -1,5 +1,6 @@
 """xrt check."""
 
+import re
 import shutil
 
 import numpy as np
@@ -7,7 +8,9 @@ import pytest
 
 from tests.cli.models import FAULTY, custom_call, doubler, memory, squares, write_folder
 from tests.cli.support import identity
+from tests.ffi.calls import call
 from tests.model.models import MODELS, rows
+from tests.support.encode import Executable, elementwise, thunk
 from tests.support.tensors import read_tensors, write_tensors
 
 X = rows(2, 3) + 0.25
@@ -101,6 +104,16 @@ def test_the_first_thunk_that_differs_between_the_modes_is_named(xrt, tmp_path):
     assert "100% of out1 differs from stream mode" in text
     assert "The first to differ between the modes is thunk 1 (custom_call " in text
     assert "Passed" in check(xrt, model, "--ffi", f"{FAULTY}:target=differ_in_graphs")
+
+
+def test_the_thunk_is_found_in_a_loop_that_a_pass_may_unroll(xrt, tmp_path):
+    program = Executable()
+    count, word = program.output("s32[]"), program.output("s32[]")
+    body = [elementwise("add.s32 %y, %a, 1;", count, count), call("target", [], [word], version=1)]
+    program.add(thunk("memzero", dest_buffer=count), thunk("while", body_thunk_sequence=body, trip_count=3))
+    handler = f"{FAULTY}:target=differ_in_graphs,capturable"
+    text = check(xrt, program.write(tmp_path / "model.xla"), "--ffi", handler, status=1)
+    assert re.search(r"is thunk \d+ \(custom_call .*iteration 0", text)
 
 
 def test_a_run_that_fails_is_reported(xrt, tmp_path):

@@ -4,8 +4,6 @@ The expected outputs are JAX's on the CPU; with --time, those of the same execut
 """
 
 import argparse
-import statistics
-import time
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +13,8 @@ import numpy as np
 from tests.corpus import compiler
 from tests.corpus.program import Program
 from tests.gpu.programs import program_named
+from tests.gpu.timing import TUNED, print_median_microseconds
 from tests.support.tensors import Tensor
-
-_WARM_UP_CALLS, _MAX_CALLS, _SECONDS = 5, 1000, 2
-# XLA's fastest dispatch: everything in CUDA graphs, however small, loops and branches included.
-_TUNED = {
-    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,DYNAMIC_SLICE_FUSION,"
-    "CONDITIONAL,WHILE",
-    "xla_gpu_graph_min_graph_size": 1,
-}
 
 
 def _upload(program: Program, compiled: Any) -> list[Any]:
@@ -34,19 +25,17 @@ def _outputs(program: Program, compiled: Any) -> list[Tensor]:
     return [np.asarray(leaf) for leaf in jax.tree.leaves(compiled(*_upload(program, compiled)))]
 
 
-def _median_microseconds(program: Program, compiled: Any) -> float:
-    """Of a call and the wait for its first output. A donated input is replaced by the output of its index."""
+def _time(program: Program, compiled: Any) -> None:
+    """A call and the wait for its first output. A donated input is replaced by the output of its index."""
     arguments = _upload(program, compiled)
-    times: list[float] = []
-    deadline = time.perf_counter() + _SECONDS
-    while len(times) <= _WARM_UP_CALLS or (len(times) < _MAX_CALLS and time.perf_counter() < deadline):
-        start = time.perf_counter()
+
+    def call() -> None:
         results = compiled(*arguments)
         (results[0] if isinstance(results, tuple) else results).block_until_ready()
-        times.append(time.perf_counter() - start)
         for index in program.donated:
             arguments[index] = results[index]
-    return statistics.median(times[_WARM_UP_CALLS:]) * 1e6
+
+    print_median_microseconds(call)
 
 
 def main() -> None:
@@ -71,9 +60,8 @@ def main() -> None:
     about += "with no GPU." if arguments.rehearse else f"on an {devices[0].device_kind}."
     compiler.write_case(arguments.folder, about, program, compiler.serialize(compiled), expected)
     if arguments.time:
-        print(f"{_median_microseconds(program, runnable(compiled)):.2f}", flush=True)
-        tuned = compiler.compile_for(program, devices, _TUNED)
-        print(f"{_median_microseconds(program, runnable(tuned)):.2f}")
+        _time(program, runnable(compiled))
+        _time(program, runnable(compiler.compile_for(program, devices, TUNED)))
 
 
 if __name__ == "__main__":

@@ -4,8 +4,8 @@
 # usage: run.sh [--results FOLDER] [--only GROUP,...] [--minutes N] [--limit SECONDS] [--rehearse EMULATOR_FOLDER]
 #
 #   --results   where to write, as it goes (default: ./gpu-results)
-#   --only      of doctor, rules, kinds, updates, latency, features, frameworks, language, compiled, collectives,
-#               sanitizer and fixtures
+#   --only      of doctor, rules, kinds, updates, latency, features, decoder, frameworks, language, compiled,
+#               collectives, sanitizer and fixtures; and decoder_8b, which runs only if it is named
 #   --minutes   take this long instead, for a second pass over what ran out of time
 #   --limit     stop a case after this long (default: 15; six times as long for Python)
 #   --rehearse  try this script with no GPU, on a build's lib/xrt-emulator. That says nothing about a GPU.
@@ -28,8 +28,8 @@ source "$BUNDLE/python_checks.sh"
 
 # In order, each with its weight. A group may use its share of the time that is left, so that one which hangs
 # leaves time for the rest, and one which is quick gives them more.
-readonly WEIGHTS=(doctor 8 rules 10 kinds 16 updates 8 latency 40 features 6 frameworks 6 language 8 compiled 8
-  collectives 3 sanitizer 2 fixtures 2)
+readonly WEIGHTS=(doctor 8 rules 10 kinds 16 updates 8 latency 30 features 5 decoder 14 frameworks 5 language 6
+  compiled 6 collectives 3 sanitizer 2 fixtures 2 decoder_8b 100)
 readonly PYTHON=${PYTHON:-python3} JOBS=$(($(nproc) < 8 ? $(nproc) : 8))
 RESULTS=gpu-results EMULATOR='' ONLY='' MINUTES=8 LIMIT=15 LAUNCHER=() CHOSEN=()
 declare -A WEIGHT_OF
@@ -56,7 +56,7 @@ read_options() {
   for ((i = 0; i < ${#WEIGHTS[@]}; i += 2)); do
     group=${WEIGHTS[i]}
     WEIGHT_OF[$group]=${WEIGHTS[i + 1]}
-    [[ $ONLY && " $ONLY " != *" $group "* ]] || CHOSEN+=("$group")
+    if [[ " $ONLY " == *" $group "* || (-z $ONLY && $group != decoder_8b) ]]; then CHOSEN+=("$group"); fi
   done
   for group in $ONLY; do [[ " ${CHOSEN[*]} " == *" $group "* ]] || usage; done
 }
@@ -78,7 +78,7 @@ print_latency() {
   [[ -e $RESULTS/latency.txt ]] || return
   awk 'function shown(value, format) { return value > 0 ? sprintf(format, value) : "-" }
        function ratio(part, whole) { return shown(whole > 0 ? part / whole : 0, "%.2f") }
-       BEGIN { row = "%-22s%10s%11s%10s%12s%14s%10s\n"
+       BEGIN { row = "%-36s%10s%11s%10s%12s%14s%10s\n"
                printf "\n" row, "median us", "JAX", "JAX tuned", "xrt", "bare graph", "xrt/best JAX", "xrt/bare" }
        { printf row, $1, shown($2, "%.1f"), shown($3, "%.1f"), shown($4, "%.1f"), shown($5, "%.1f"),
                 ratio($4, $3 > 0 && $3 < $2 ? $3 : $2), ratio($4, $5) }' "$RESULTS/latency.txt"
@@ -98,7 +98,7 @@ print_summary() {
       "$RESULTS/results.tsv"
   done
   print_latency
-  [[ ! -e $RESULTS/language.txt ]] || printf '\n%s\n' "$(<"$RESULTS/language.txt")"
+  [[ ! -e $RESULTS/figures.txt ]] || printf '\n%s\n' "$(<"$RESULTS/figures.txt")"
   echo
   if [[ $EMULATOR ]]; then
     echo "REHEARSAL $1: xrt ran on the emulator and JAX on the CPU, with no compute-sanitizer."
@@ -120,7 +120,7 @@ RESULTS=$(realpath "$RESULTS") LOGS=$RESULTS/logs
 if [[ -e $RESULTS/results.tsv || -e $LOGS ]]; then
   # Minutes on a GPU are dear, so an earlier pass is never overwritten.
   earlier=$(mktemp -d "$RESULTS/earlier-XXXX") || stop "cannot write in $RESULTS"
-  mv "$RESULTS"/{results.tsv,summary.txt,{latency,language}.txt,logs,logs.tar.gz,compiled.tar.gz} "$earlier" 2>/dev/null
+  mv "$RESULTS"/{results.tsv,summary.txt,{latency,figures}.txt,logs,logs.tar.gz,compiled.tar.gz} "$earlier" 2>/dev/null
 fi
 mkdir "$LOGS" || stop "cannot write in $RESULTS"
 touch "$RESULTS/results.tsv"

@@ -176,6 +176,8 @@ def test_the_runtimes_errors_keep_their_status(tmp_path):
     assert pickle.loads(pickle.dumps(caught.value)).status == "XRT_IO_ERROR"
     with pytest.raises(ValueError, match="mode must be one of"):
         load("classifier", mode="fast")
+    with pytest.raises(ValueError, match="rewrite must be one of"):
+        load("classifier", rewrite="all")
     with pytest.raises(ValueError, match="gpus lists 1, and the model needs 2"):
         load("sharded", gpus=[0])
 

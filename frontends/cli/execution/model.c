@@ -35,11 +35,7 @@ static xrt_rewriting parse_rewriting(struct argp_state *state, const char *text)
                                       [XRT_REWRITE_NONE] = "none",
                                       [XRT_REWRITE_NO_HOISTING] = "no-hoisting",
                                       [XRT_REWRITE_HOIST_ALL] = "hoist-all"};
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-    if (strcmp(text, names[i]) == 0) return (xrt_rewriting)i;
-  }
-  argp_error(state, "--rewrite must be default, none, no-hoisting or hoist-all");
-  return XRT_REWRITE_DEFAULT;
+  return parse_choice(state, "--rewrite", text, names, COUNT(names));
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state) {

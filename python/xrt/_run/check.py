@@ -19,7 +19,7 @@ from xrt._library import (
     text,
 )
 from xrt._progress import Status
-from xrt._run.opening import open_devices, open_model, whole_number
+from xrt._run.opening import Rewriting, open_devices, open_model, whole_number
 from xrt._run.runner import checked_timeout
 from xrt._run.workers import run_interruptibly
 
@@ -49,6 +49,7 @@ def check(
     timeout: float | None = None,
     ffi: str | Sequence[str] = (),
     callbacks: Mapping[str, Callable[..., Any]] | None = None,
+    rewrite: Rewriting = "default",
 ) -> CheckReport:
     """Runs each function in both modes, and again on moved buffers, and compares the results.
 
@@ -57,7 +58,7 @@ def check(
     """
     timeout = checked_timeout(timeout)
     whole_number("max_loop_iterations", max_loop_iterations, 0, 2**64 - 1)
-    model = open_model(path, ffi, callbacks)
+    model = open_model(path, ffi, callbacks, rewrite)
     devices = open_devices(model, device, gpus)
     lines: list[str] = []
     is_cancelled = threading.Event()

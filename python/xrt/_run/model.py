@@ -9,7 +9,7 @@ from xrt._library import Progress, context_options, create, executable_options, 
 from xrt._progress import Status
 from xrt._run.arrays import describe
 from xrt._run.function import Functions, LoadedFunction
-from xrt._run.opening import choice, functions_of, open_devices, open_model, whole_number
+from xrt._run.opening import Rewriting, choice, functions_of, open_devices, open_model, whole_number
 from xrt._run.runner import Runner, checked_timeout
 from xrt._run.state import State, StateLayout
 from xrt._signature import Tensor
@@ -60,6 +60,7 @@ def load(
     instances: int = 1,
     ffi: str | Sequence[str] = (),
     callbacks: Mapping[str, Callable[..., Any]] | None = None,
+    rewrite: Rewriting = "default",
 ) -> Model:
     """Opens a model folder, or a single executable, and uploads its weights.
 
@@ -73,11 +74,12 @@ def load(
         instances: How many threads' calls run at once. Each instance has scratch memory of its own.
         ffi: Handlers for custom calls, each as "LIBRARY:TARGET=SYMBOL".
         callbacks: The functions behind `jax.pure_callback` and its kin, by name.
+        rewrite: What the passes do to the program that graphs run.
     """
     mode_number, timeout = choice("mode", mode, _MODES), checked_timeout(timeout)
     whole_number("instances", instances, 1, _MAX_INSTANCES)
     whole_number("max_loop_iterations", max_loop_iterations, 0, 2**64 - 1)
-    model = open_model(path, ffi, callbacks)
+    model = open_model(path, ffi, callbacks, rewrite)
     info = lib.model_get_info(model).contents
     manifest = json.loads(text(info.manifest)) if info.manifest else {"functions": [{}]}
     tensors = [describe(tensor) for tensor in info.state[: info.state_count]]

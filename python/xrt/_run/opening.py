@@ -5,12 +5,13 @@ import dataclasses
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
 from xrt._library import Handle, create, device_options, lib, offer_legacy_status, program_options
 from xrt._run.callbacks import Callbacks
 from xrt._run.wheels import library_path
 
+Rewriting = Literal["default", "none", "no-hoisting", "hoist-all"]
 _BACKENDS = ("gpu", "emulator", "auto")
 
 
@@ -28,14 +29,19 @@ def whole_number(option: str, value: int, least: int, most: int) -> int:
 
 
 def open_model(
-    path: str | os.PathLike[str], ffi: str | Sequence[str], callbacks: Mapping[str, Callable[..., Any]] | None
+    path: str | os.PathLike[str],
+    ffi: str | Sequence[str],
+    callbacks: Mapping[str, Callable[..., Any]] | None,
+    rewrite: str,
 ) -> Handle:
     registry = create(lib.registry_create, lib.registry_destroy)
     bound = Callbacks(registry, callbacks or {})
     for specification in [ffi] if isinstance(ffi, str) else ffi:
         offer_legacy_status()
         lib.registry_add_library(registry, os.fsencode(specification))
-    options = program_options(registry=registry.value)
+    options = program_options(
+        registry=registry.value, rewriting=choice("rewrite", rewrite, get_args(Rewriting))
+    )
     model = create(lib.model_load, lib.model_destroy, os.fsencode(path), options, needs=bound)
     # A shared library may stand in for any callback.
     if not ffi:
