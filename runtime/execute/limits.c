@@ -115,14 +115,18 @@ void xrt_limits_close(xrt_context *context) {
   if (limits->activity.gpu) xrt_activity_detach(&limits->activity, context->scope.device);
 }
 
-xrt_deadline xrt_limits_deadline(xrt_context *context) {
+xrt_deadline xrt_limits_deadline_within(xrt_context *context, int64_t timeout_ms) {
   xrt_limits *limits = &context->limits;
   xrt_deadline deadline = {limits->deadline, &limits->cancellation};
-  if (context->options.timeout_ms <= 0) return deadline;
+  if (timeout_ms <= 0) return deadline;
   if (!limits->timeout_start) limits->timeout_start = xrt_clock_nanoseconds();
-  xrt_deadline timeout = xrt_deadline_from(limits->timeout_start, context->options.timeout_ms);
-  deadline.nanoseconds = XRT_MIN(deadline.nanoseconds, timeout.nanoseconds);
+  deadline.nanoseconds =
+      XRT_MIN(deadline.nanoseconds, xrt_deadline_from(limits->timeout_start, timeout_ms).nanoseconds);
   return deadline;
+}
+
+xrt_deadline xrt_limits_deadline(xrt_context *context) {
+  return xrt_limits_deadline_within(context, context->options.timeout_ms);
 }
 
 xrt_deadline xrt_run_deadline(const xrt_run *run) {

@@ -57,6 +57,8 @@ static inline bool xrt_limits_are_signalled(const xrt_limits *limits) {
 
 /* The earlier of the runner's deadline and the context's timeout. */
 xrt_deadline xrt_limits_deadline(xrt_context *context);
+/* The same with another timeout. */
+xrt_deadline xrt_limits_deadline_within(xrt_context *context, int64_t timeout_ms);
 /* Tells the device to stop, and gives XRT_CANCELLED or XRT_TIMEOUT with a message. */
 xrt_status xrt_limits_stop(xrt_context *context);
 /* Fails if the request must stop, or if the device has cut one of its loops short. */

@@ -124,6 +124,11 @@ static xrt_status fail_still_running(xrt_context *context, int64_t timeout_ms) {
  * collectives heed the context's timeout: once they are aborted, no later wait can succeed. */
 static xrt_deadline stopping_deadline(xrt_context *context, int64_t timeout_ms) {
   if (timeout_ms < 0) xrt_run_restart_timeout(&context->run);
+  /* A peer can die unnoticed. With no loop on the device, no healthy request leaves so much to wait for. */
+  enum { DEFAULT_COLLECTIVE_TIMEOUT_MS = 10 * 60 * 1000 };
+  if (context->watchers.any_polls && !context->options.timeout_ms && !context->limits.has_device_loops) {
+    return xrt_limits_deadline_within(context, DEFAULT_COLLECTIVE_TIMEOUT_MS);
+  }
   if (timeout_ms < 0 || context->watchers.any_polls) return xrt_limits_deadline(context);
   return (xrt_deadline){INT64_MAX, &context->limits.cancellation};
 }

@@ -1,6 +1,10 @@
 /* Several GPUs in one process. */
 #include <cuda.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
+#include "emulator/driver/control.h"
 #include "tests/multi/ranks.h"
 
 enum { IMPATIENT_MS = 100 };
@@ -154,24 +158,40 @@ static void a_poll_only_looks(void **state) {
   ranks_close(&opened);
 }
 
-static void the_timeout_of_a_context_aborts_its_collectives(void **state) {
-  ranks opened;
-  ranks_open("0.10.2/all_reduce", &opened);
-  xrt_team *team = make_team(&opened, XRT_MODE_AUTO);
-  assert_runs(&opened, team, 1);
-  xrt_team_destroy(team);
-  /* The timeout covers connecting too, which a loaded machine can miss. */
-  xrt_context_options options = {sizeof options, .timeout_ms = IMPATIENT_MS};
-  while (xrt_team_create(opened.devices, opened.count, opened.program, NULL, &options, &team, NULL) ==
-         XRT_TIMEOUT)
-    options.timeout_ms *= 2;
-  xrt_context *early = xrt_team_get_context(team, 0);
-  xrt_error error;
-  xrt_status status = rank_execute(&opened, 0, early, &error);
-  assert_failure(status == XRT_OK ? xrt_wait(early, XRT_FOREVER, &error) : status, &error, XRT_TIMEOUT,
-                 "late or dead");
-  xrt_team_destroy(team);
-  ranks_close(&opened);
+static _Atomic time_t skipped_seconds;
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+__attribute__((visibility("default"), no_sanitize("address", "thread", "undefined"))) int clock_gettime(
+    clockid_t clock, struct timespec *out_time) {
+  int result = (int)syscall(SYS_clock_gettime, clock, out_time);
+  if (clock == CLOCK_MONOTONIC) out_time->tv_sec += skipped_seconds;
+  return result;
+}
+
+static void a_dead_rank_ends_the_request_at_the_timeout(void **state) {
+  const struct {
+    int64_t timeout_ms;
+    time_t seconds;
+  } cases[] = {{0, 600}, {200000, 200}};
+  assert_true(xrt_emulator_set("TIMEOUT", "10000"));
+  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    ranks opened;
+    xrt_team *team;
+    ranks_open("0.10.2/all_reduce", &opened);
+    xrt_context_options options = {sizeof options, .timeout_ms = cases[i].timeout_ms};
+    MUST(xrt_team_create, opened.devices, opened.count, opened.program, NULL, &options, &team);
+    assert_runs(&opened, team, 1);
+    xrt_context *early = xrt_team_get_context(team, 0);
+    MUST(rank_execute, &opened, 0, early);
+    MUST_FAIL(XRT_TIMEOUT, "still running", xrt_wait, early, 0);
+    skipped_seconds += cases[i].seconds / 2;
+    MUST_FAIL(XRT_TIMEOUT, "still running", xrt_wait, early, 0);
+    skipped_seconds += cases[i].seconds / 2;
+    MUST_FAIL(XRT_TIMEOUT, "late or dead", xrt_wait, early, PATIENT_MS);
+    xrt_team_destroy(team);
+    ranks_close(&opened);
+  }
+  assert_true(xrt_emulator_set("TIMEOUT", NULL));
 }
 
 static void refused_buffers_leave_the_ranks_in_step(void **state) {
@@ -250,7 +270,7 @@ int main(void) {
       SCENARIO(late_rank, "0.12.1/peer_all_reduce", "(collective_kernel "),
       SCENARIO(a_poll_only_looks, "0.10.2/all_reduce", NULL),
       SCENARIO(a_poll_only_looks, "0.11.2/peer_all_reduce", NULL),
-      cmocka_unit_test(the_timeout_of_a_context_aborts_its_collectives),
+      cmocka_unit_test(a_dead_rank_ends_the_request_at_the_timeout),
       cmocka_unit_test(new_graphs_on_one_rank_reuse_its_captures),
       cmocka_unit_test(refused_buffers_leave_the_ranks_in_step),
       cmocka_unit_test(ranks_that_never_come),

@@ -62,7 +62,8 @@ typedef struct xrt_context_options {
   uint64_t seed;
   /* The longest that xrt_execute, or xrt_wait with XRT_FOREVER, goes on before it stops the request with
    * XRT_TIMEOUT. An item that passes through a queue restarts it. XRT_FOREVER means no limit. 0 means a
-   * minute where xrt_execute waits for a peer or the application, and otherwise no limit. */
+   * minute where xrt_execute waits for a peer or the application, ten where xrt_wait waits for collectives
+   * and no loop, and otherwise no limit. */
   int64_t timeout_ms;
   /* How a program with collectives finds its other ranks; set one. See "Several GPUs". */
   const struct xrt_unique_id *unique_id;
