@@ -83,9 +83,8 @@ static xrt_status fill(xrt_context *context, xrt_error *error) {
   return prepare_thunks(context, error);
 }
 
-static xrt_status fill_on_device(xrt_context *context, const xrt_context_options *options, xrt_error *error) {
+static xrt_status fill_on_device(xrt_context *context, xrt_error *error) {
   xrt_guard guard;
-  XRT_TRY(xrt_options_read(options, &context->options, sizeof context->options, error));
   XRT_TRY(xrt_device_enter(context->scope.device, &guard, error));
   xrt_status status = fill(context, error);
   xrt_device_leave(context->scope.device, &guard);
@@ -99,14 +98,23 @@ xrt_status xrt_context_create(xrt_executable *executable, const xrt_context_opti
   *out_context = NULL;
   XRT_REQUIRE(executable, error);
   XRT_TRY(xrt_check_not_forked(error));
+  xrt_context_options known;
+  xrt_executable *chosen;
+  XRT_TRY(xrt_options_read(options, &known, sizeof known, error));
+  XRT_TRY(xrt_executable_for_observers(executable, known.observe, &chosen, error));
+  /* The caller's scratch memory was sized for the other executable. */
+  if (chosen != executable) known.scratch = (xrt_buffer){0};
   xrt_context *context = calloc(1, sizeof *context);
-  if (!context) return xrt_fail_memory(error);
-  xrt_retain(&executable->references);
-  context->executable = executable;
-  context->program = executable->program;
+  if (!context) {
+    xrt_executable_destroy(chosen);
+    return xrt_fail_memory(error);
+  }
+  context->options = known;
+  context->executable = chosen;
+  context->program = chosen->program;
   xrt_scope_open(&context->scope, executable->scope.device);
   xrt_error attempt;
-  xrt_status status = fill_on_device(context, options, &attempt);
+  xrt_status status = fill_on_device(context, &attempt);
   if (status == XRT_OK) {
     *out_context = context;
   } else {

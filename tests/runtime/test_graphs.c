@@ -112,7 +112,7 @@ static void a_lesser_driver_gives_the_same_result(void **state) {
       {"REFUSE", "cuGraphInstantiateWithFlags", "without graphs", false},
       {"REFUSE", "cuGraphExecKernelNodeSetParams_v2", NULL, true},
   };
-  const char *names[] = {"0.10.2/nested_control", "0.9.2/scan_dynamic_slice"};
+  const char *names[] = {"0.10.2/nested_control", "0.9.2/while_dynamic"};
   for (size_t i = 0; i < 2 * (sizeof drivers / sizeof *drivers); i++) {
     service s;
     request first, second;

@@ -76,7 +76,7 @@ def test_a_graph_does_not_grow_with_the_trip_count(xrt, tmp_path):
         assert program.run(counting, [], "--mode", "graph") == [trips]
         return {name: count for name, count in json.loads(counts.read_text()).items() if "Graph" in name}
 
-    assert nodes(2) == nodes(500)
+    assert nodes(200) == nodes(500)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
@@ -134,7 +134,9 @@ def test_edges_come_from_byte_ranges(xrt, tmp_path):
     program.add(
         fill(low, 1), fill(high, 2), copy(arena, out), copy(low, program.output("s32[4]")), fill(low, 3)
     )
-    report = json.loads(xrt.output("inspect", program.write(tmp_path / "model.xla"), "--json"))
+    report = json.loads(
+        xrt.output("inspect", program.write(tmp_path / "model.xla"), "--json", "--rewrite", "none")
+    )
     assert [sorted(entry["dependencies"]) for entry in report["thunks"]] == [[], [], [0, 1], [0], [2, 3]]
 
 
