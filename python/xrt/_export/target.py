@@ -101,8 +101,14 @@ def _fault(text: str) -> str | None:
         if _number(text, field) < 1024:
             return f"has a {field} below 1024"
     capability = re.search(r"\bcuda_compute_capability\s*:?\s*\{([^}]*)\}", text)
-    if not capability or not 5 <= _number(capability[1], "major") <= 20:
-        return "has no cuda_compute_capability of an NVIDIA GPU"
+    if (
+        not capability
+        or not 7 <= _number(capability[1], "major") <= 20
+        or _number(capability[1], "minor") > 9
+    ):
+        return "has no cuda_compute_capability from 7.0 up"
+    if _number(capability[1], "major") < 9 and "_FEATURES" in capability[1]:
+        return "has a feature_extension that no GPU before 9.0 has"
     if not re.search(r"\bplatform_name\s*:\s*[\"']CUDA[\"']", text):
         return 'lacks platform_name: "CUDA"'
     if not re.search(r"\bdevice_description_str\s*:\s*[\"']\w", text):

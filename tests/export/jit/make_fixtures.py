@@ -3,7 +3,9 @@
 python -m tests.export.jit.make_fixtures
 """
 
+import json
 import os
+from pathlib import Path
 from typing import Any
 
 import equinox
@@ -14,8 +16,10 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 
 import xrt
 from tests.support.command import BUILD, PROJECT
+from tests.support.tensors import write_tensors
 
-X = np.zeros((64, 32), np.float32)
+FIXTURES = PROJECT / "tests" / "fixtures" / "jit"
+X = np.arange(64 * 32, dtype=np.float32).reshape(64, 32)
 
 
 def _spread(x: Any, out: Any, shared: Any, barrier: Any) -> None:
@@ -48,11 +52,19 @@ def callbacks(x: Any) -> Any:
     return jax.pure_callback(shift, x, x)
 
 
+def _add_mosaics_sample(folder: Path) -> None:
+    """Export has none, as JAX cannot run the kernel on a CPU."""
+    arrays = {"mosaic/input/x": X, "mosaic/output/output": np.stack([2 * X + 1, 2 * X + 2])}
+    write_tensors(folder / "sample.safetensors", arrays)
+    manifest = json.loads((folder / "model.json").read_text()) | {"sample": "sample.safetensors"}
+    (folder / "model.json").write_text(json.dumps(manifest, indent=1) + "\n")
+
+
 def main() -> None:
     os.environ["XRT_LIBRARY"] = str(BUILD / "lib" / "libxrt.so")
     for function, example in ((mosaic, X), (callbacks, np.ones(3, np.uint8))):
-        path = PROJECT / "tests" / "fixtures" / "jit" / function.__name__
-        xrt.export(function, example, path=path, target="h100", sample=None)
+        xrt.export(function, example, path=FIXTURES / function.__name__, target="h100", sample=None)
+    _add_mosaics_sample(FIXTURES / "mosaic")
 
 
 if __name__ == "__main__":

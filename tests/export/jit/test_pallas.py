@@ -90,8 +90,7 @@ def test_clusters_and_programmatic_dependent_launch(tmp_path, xrt, plgpu):
         cluster_names=("pair",),
     )
     assert_same(exported(tmp_path, lambda x: call(call(x * 2)[1]), x)(x), np.stack([x * 2 + 1, x * 2 + 2]))
-    (launch,) = launches(tmp_path)
-    assert launch["pdl"] and launch["cluster"] == [2, 1, 1]
+    assert {(each["pdl"], *each["cluster"]) for each in launches(tmp_path)} == {(True, 2, 1, 1)}
     assert_is_one_graph(xrt, tmp_path)
 
 

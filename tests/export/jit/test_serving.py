@@ -132,6 +132,20 @@ def test_a_scanned_cache_needs_no_second_buffer(tmp_path):
     assert_same(exported(tmp_path, function, *arguments, donate=0)(*arguments), function(*arguments))
 
 
+def test_a_triton_product_does_not_take_in_the_narrowing_of_its_weights():
+    def function(table, w, tokens):
+        return jax.jit(lambda x, w: x @ w.astype(x.dtype))(table.astype("bfloat16")[tokens], w)
+
+    shapes = [((1000, 64), "float32"), ((64, 64), "float32"), ((32,), "int32")]
+    arguments = [Argument(jax.ShapeDtypeStruct(*each), is_weight=each[1] == "float32") for each in shapes]
+    target, options = Target.find("h100"), {"xla_gpu_enable_triton_gemm": True}
+    job = Job(trace_flat(function, arguments, target), "f", "f", ["table", "w", None], options=options)
+    computations = compile_model([job], target)[0].hlo().split("\n\n")
+    (product,) = [each.strip().splitlines()[0] for each in computations if " dot(" in each]
+    assert "bf16[64,64]" in product and "f32[" not in product
+    assert not any("bf16[1000,64]" in each for each in computations if each.startswith("ENTRY"))
+
+
 TUNE = """
 import sys, jax.numpy as jnp, numpy as np, xrt
 from jax._src import hardware_utils

@@ -124,6 +124,7 @@ class Recorder:
         if "fmt" in parameters:
             return {"print": prints.of_print(parameters, avals)}
         flat = parameters["callback"]
+        static: Any
         if hasattr(flat, "callback_func"):
             function, in_tree, static = flat.callback_func, flat.in_tree, {}
         else:

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from xrt._export import libraries
@@ -35,9 +35,9 @@ def _input_elements(job: Job) -> int:
     return sum(math.prod(parameter.aval.shape) for key, parameter in pairs if key is None)
 
 
-def _lower(job: Job, recorder: callbacks.Recorder) -> Any:
+def _lower(job: Job, recorder: callbacks.Recorder, options: Mapping[str, Any]) -> Any:
     try:
-        return lower(job, recorder)
+        return lower(job, recorder, options.get("xla_gpu_enable_triton_gemm", True))
     except NotImplementedError as error:
         if not (lacking := re.search(r"rule for primitive '(\S+)' not found", str(error))):
             raise
@@ -57,17 +57,14 @@ class _Compiler:
         count, device = job.trace.mesh.size, job.trace.mesh.devices.flat[0]
         is_local = self._target.is_local(count)
         recorder = callbacks.Recorder(job.trace.jaxpr, self._names)
-        with on_target(self._target, count):
-            lowered = _lower(job, recorder)
+        with on_target(self._target, count), tuned(self._tuning, is_local) as tuning:
+            options = {**self._target.options(count), **tuning, **job.trace.options, **job.options}
+            lowered = _lower(job, recorder, options)
             module = lowered.compiler_ir()
             if has_mosaic := mosaic.is_used(module):
                 mosaic.claim_architecture(job.trace.jaxpr, device)
             read = self.layouts.annotate(module, job)
-            options = self._target.options(count) | libraries.compiler_options(lowered, is_local)
-            with tuned(self._tuning, is_local) as tuning:
-                executable = compile_executable(
-                    lowered, {**options, **tuning, **job.trace.options, **job.options}
-                )
+            executable = compile_executable(lowered, libraries.compiler_options(lowered, is_local) | options)
         self.layouts.adopt(executable, job, read)
         compiled = Compiled(bytes(executable.serialize()), {}, job.name, job.trace.jaxpr, executable)
         if recorder.entries:

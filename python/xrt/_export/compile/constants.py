@@ -18,7 +18,7 @@ from xrt._export import jaxprs
 _CONTROL_FLOW = ("stablehlo.while", "stablehlo.case", "stablehlo.if")
 
 
-def dtype_of(element_type: Any) -> np.dtype[Any]:
+def dtype_of(element_type: Any) -> Any:
     for dtype, make_type in mlir._dtype_to_ir_type.items():
         if dtype != jax.dtypes.float0 and make_type() == element_type:
             return np.dtype(dtype)

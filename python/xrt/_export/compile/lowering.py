@@ -9,6 +9,7 @@ from jax._src.interpreters import mlir
 from xrt._export import jaxprs
 from xrt._export.compile import loops, ordering
 from xrt._export.compile.callbacks import Recorder
+from xrt._export.compile.conversions import Conversions
 from xrt._export.compile.environment import under_mesh
 from xrt._export.compile.trace import Job, on_mesh, placed
 
@@ -35,12 +36,18 @@ def _out_shardings(job: Job) -> list[Any]:
     return [choose(index, sharding) for index, sharding in enumerate(flat)]
 
 
-def _flat_function(job: Job) -> Callable[..., Sequence[Any]]:
+def _flat_function(job: Job, has_triton_products: bool) -> Callable[..., Sequence[Any]]:
     trace = job.trace
+    finders = [loops.find_rewrite]
+    if has_triton_products:
+        finders.append(Conversions(trace.jaxpr, [each.is_weight for each in trace.arguments]).find_rewrite)
+
+    def find_rewrite(equation: Any) -> jaxprs.Rewrite | None:
+        return next(filter(None, (find(equation) for find in finders)), None)
 
     def flat(*parameters: Any) -> list[Any]:
         replacements = {id(value): parameters[index] for index, (value, _) in enumerate(trace.closed_over)}
-        interpreter = jaxprs.Interpreter(replacements, loops.find_rewrite)
+        interpreter = jaxprs.Interpreter(replacements, find_rewrite)
         return interpreter.call(trace.jaxpr, *parameters[len(trace.closed_over) :])
 
     function = ordering.with_own_tokens(flat) if ordering.needs_tokens(trace.jaxpr, trace.mesh.size) else flat
@@ -48,12 +55,12 @@ def _flat_function(job: Job) -> Callable[..., Sequence[Any]]:
     return function
 
 
-def lower(job: Job, callbacks: Recorder) -> Any:
+def lower(job: Job, callbacks: Recorder, has_triton_products: bool) -> Any:
     """State is not donated here, since JAX would match it to an output by its shape alone."""
     mesh, parameters = job.trace.mesh, job.trace.parameters
     state = set(job.state.values())
     jitted = jax.jit(
-        _flat_function(job),
+        _flat_function(job, has_triton_products),
         donate_argnums=[i for i, each in enumerate(parameters) if each.is_donated and i not in state],
         keep_unused=True,
         out_shardings=_out_shardings(job),

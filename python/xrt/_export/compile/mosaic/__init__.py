@@ -32,13 +32,14 @@ class _RefusalError(Exception):
 
 
 def is_used(module: Any) -> bool:
+    is_found = False
+
     def visit(operation: Any) -> Any:
         nonlocal is_found
         if operation.name == "stablehlo.custom_call":
             is_found |= ir.StringAttr(operation.attributes["call_target_name"]).value == _TARGET
         return ir.WalkResult.ADVANCE
 
-    is_found = False
     module.operation.walk(visit)
     return is_found
 
