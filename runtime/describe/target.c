@@ -8,7 +8,7 @@
 #include "runtime/device/device.h"
 
 /* The libraries that XLA may count on. Its table of CUB's scratch sizes is for this CUB alone. */
-static const xla_RuntimeVersionProto cuda_version = {12, 8, 0};
+static const xla_RuntimeVersionProto cuda_version = {.major = 12, .minor = 8, .patch = 0};
 static const xla_RuntimeVersionProto cudnn_version = {9, 10, 2};
 static const char cub_version[] = "3.1.2";
 enum { PRESET_DRIVER_VERSION = 13000 };

@@ -25,9 +25,9 @@ typedef struct {
   const xrt_driver *cuda;
   xrt_trial trial;
   CUevent start, end;
-} bench;
+} benchmark;
 
-static xrt_status set_up(xrt_scope *scope, bench *self) {
+static xrt_status set_up(xrt_scope *scope, benchmark *self) {
   const xrt_problem *problem = self->problem;
   xrt_error *error = self->trial.error;
   CUdeviceptr *addresses = XRT_NEW(&scope->arena, CUdeviceptr, problem->buffer_count);
@@ -44,7 +44,7 @@ static xrt_status set_up(xrt_scope *scope, bench *self) {
   return xrt_scope_event(scope, CU_EVENT_DEFAULT, &self->end, error);
 }
 
-static xrt_status time_round(const bench *self, size_t index, float *out_milliseconds) {
+static xrt_status time_round(const benchmark *self, size_t index, float *out_milliseconds) {
   const xrt_trial *trial = &self->trial;
   XRT_TRY(XRT_CUDA(self->cuda, trial->error, cuEventRecord, self->start, trial->stream));
   for (int i = 0; i < CALLS_PER_ROUND; i++)
@@ -56,7 +56,7 @@ static xrt_status time_round(const bench *self, size_t index, float *out_millise
   return XRT_OK;
 }
 
-static xrt_status find_fastest(const bench *self, xrt_winner *out_winner) {
+static xrt_status find_fastest(const benchmark *self, xrt_winner *out_winner) {
   const xrt_problem *problem = self->problem;
   float best = INFINITY;
   for (size_t i = 0; i < problem->candidate_count; i++) {
@@ -82,9 +82,9 @@ static xrt_status measure(xrt_loader *loader, const xrt_problem *problem, xrt_wi
                           xrt_error *error) {
   xrt_scope scope;
   xrt_scope_open(&scope, loader->scope->device);
-  bench self = {.problem = problem,
-                .cuda = scope.cuda,
-                .trial = {.stream = loader->stream, .scope = &scope, .error = error}};
+  benchmark self = {.problem = problem,
+                    .cuda = scope.cuda,
+                    .trial = {.stream = loader->stream, .scope = &scope, .error = error}};
   xrt_status status = set_up(&scope, &self);
   if (status == XRT_OK) status = find_fastest(&self, out_winner);
   /* After a failure, work on the buffers may still be queued. */

@@ -209,7 +209,7 @@ def test_triangular_solve_with_every_option(xrt, mode):
 def test_triangular_solve_needs_room_for_its_pointers(xrt):
     program = Arrays()
     add_solve(program, "f32", 3, room=40)
-    assert "room for pointers" in program.refused(xrt)
+    assert "buffer for pointers" in program.refused(xrt)
 
 
 def test_addresses_follow_buffers_and_contexts(mode):

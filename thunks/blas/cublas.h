@@ -43,7 +43,7 @@ typedef struct {
 
 enum {
   XRT_CUBLAS_WORKSPACE_ALIGNMENT = 256,
-  XRT_CUBLAS_WORKSPACE_BYTES = 4 << 20 /* For a thunk that brings none. */
+  XRT_CUBLAS_WORKSPACE_BYTES = 4 << 20 /* Used when XLA gave the thunk no workspace. */
 };
 
 /* Loads the library, and unless `size` is 0 makes xrt_run_workspace that large. */

@@ -10,14 +10,17 @@ typedef struct {
 } epilogue;
 
 static const epilogue epilogues[] = {
-    [xla_BlasLtEpilogueProto_EPILOGUE_DEFAULT] = {CUBLASLT_EPILOGUE_DEFAULT},
-    [xla_BlasLtEpilogueProto_EPILOGUE_RELU] = {CUBLASLT_EPILOGUE_RELU},
-    [xla_BlasLtEpilogueProto_EPILOGUE_BIAS] = {CUBLASLT_EPILOGUE_BIAS, true},
-    [xla_BlasLtEpilogueProto_EPILOGUE_BIAS_THEN_RELU] = {CUBLASLT_EPILOGUE_RELU_BIAS, true},
-    [xla_BlasLtEpilogueProto_EPILOGUE_GELU] = {CUBLASLT_EPILOGUE_GELU},
-    [xla_BlasLtEpilogueProto_EPILOGUE_GELU_WITH_AUX] = {CUBLASLT_EPILOGUE_GELU_AUX, false, true},
-    [xla_BlasLtEpilogueProto_EPILOGUE_BIAS_THEN_GELU] = {CUBLASLT_EPILOGUE_GELU_BIAS, true},
-    [xla_BlasLtEpilogueProto_EPILOGUE_BIAS_THEN_GELU_WITH_AUX] = {CUBLASLT_EPILOGUE_GELU_AUX_BIAS, true,
+    [xla_BlasLtEpilogueProto_EPILOGUE_DEFAULT] = {.value = CUBLASLT_EPILOGUE_DEFAULT},
+    [xla_BlasLtEpilogueProto_EPILOGUE_RELU] = {.value = CUBLASLT_EPILOGUE_RELU},
+    [xla_BlasLtEpilogueProto_EPILOGUE_BIAS] = {.value = CUBLASLT_EPILOGUE_BIAS, .has_bias = true},
+    [xla_BlasLtEpilogueProto_EPILOGUE_BIAS_THEN_RELU] = {.value = CUBLASLT_EPILOGUE_RELU_BIAS,
+                                                         .has_bias = true},
+    [xla_BlasLtEpilogueProto_EPILOGUE_GELU] = {.value = CUBLASLT_EPILOGUE_GELU},
+    [xla_BlasLtEpilogueProto_EPILOGUE_GELU_WITH_AUX] = {.value = CUBLASLT_EPILOGUE_GELU_AUX, .has_aux = true},
+    [xla_BlasLtEpilogueProto_EPILOGUE_BIAS_THEN_GELU] = {.value = CUBLASLT_EPILOGUE_GELU_BIAS,
+                                                         .has_bias = true},
+    [xla_BlasLtEpilogueProto_EPILOGUE_BIAS_THEN_GELU_WITH_AUX] = {.value = CUBLASLT_EPILOGUE_GELU_AUX_BIAS,
+                                                                  true,
                                                                   true},
 };
 

@@ -28,7 +28,7 @@ typedef struct {
   uint32_t alignments[XRT_MATMUL_OPERANDS]; /* 0 for an operand that is not passed. */
   xrt_product_workspace workspace;
 
-  /* XLA's choice: a place in the list that cuBLASLt gave it for this much workspace, or a description. */
+  /* XLA's choice: an index into the list that cuBLASLt gave it for this much workspace, or a description. */
   uint64_t rank, ranking_workspace;
   const xla_BlasLtMatmulAlgorithmProto *algorithm;
   bool requires_algorithm;

@@ -11,6 +11,6 @@ xrt_status xrt_decode_operand(xrt_decoder *decoder, xrt_bytes bytes, xrt_access 
 xrt_status xrt_decode_operand_shape(xrt_decoder *decoder, xrt_bytes bytes, const char *what,
                                     xrt_shape *out_shape);
 
-/* Both, for a ShapedSliceProto. */
+/* Decodes the slice and the shape of a ShapedSliceProto. */
 xrt_status xrt_decode_shaped_operand(xrt_decoder *decoder, xrt_bytes bytes, xrt_access access,
                                      const char *what, xrt_slice *out_slice, xrt_shape *out_shape);

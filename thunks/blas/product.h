@@ -23,7 +23,7 @@ typedef struct {
   cudaDataType_t scale_type;
   bool accumulates_fast;
   xrt_scalar alpha, beta;
-  bool has_alpha, has_beta; /* They are not zero. */
+  bool has_alpha, has_beta; /* Whether each is nonzero. */
 } xrt_product;
 
 /* Also sets the thunk's detail. Without `has_c`, C is D and the layouts' transpose fields are ignored. */

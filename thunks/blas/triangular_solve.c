@@ -68,7 +68,7 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
   XRT_TRY(read_dimensions(decoder, &a, &b, self));
   if (self->batch > 1) {
     XRT_TRY(xrt_decode_operand(decoder, proto.temp_buffer, XRT_WRITE, 2 * sizeof(CUdeviceptr) * self->batch,
-                               XRT_TYPE_U64, "the room for pointers", &self->pointers));
+                               XRT_TYPE_U64, "the buffer for pointers", &self->pointers));
     XRT_TRY(xrt_decode_workspace(decoder, self->pointers));
   }
   if (self->batch) thunk->traits |= XRT_THUNK_CAPTURED | XRT_THUNK_WORKSPACE;

@@ -10,28 +10,30 @@ static xrt_type math_type_of(const xrt_convolution *self) {
 }
 
 void xrt_convolution_add_pointwise(const xrt_convolution *convolution, xrt_pointwise operation) {
-  xrt_script *script = &convolution->graph->script;
+  xrt_graph_spec *spec = &convolution->graph->spec;
   xrt_type math_type = math_type_of(convolution);
-  xrt_node parameters = xrt_script_node(script, CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
-  xrt_script_set(script, CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, operation.mode);
-  xrt_script_set(script, CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, xrt_dnn_data_type(math_type));
+  xrt_node parameters = xrt_graph_spec_node(spec, CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
+  xrt_graph_spec_set(spec, CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, operation.mode);
+  xrt_graph_spec_set(spec, CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE,
+                     xrt_dnn_data_type(math_type));
   if (operation.mode == CUDNN_POINTWISE_RELU_FWD) {
     double largest = math_type == XRT_TYPE_F64 ? DBL_MAX : FLT_MAX;
-    xrt_script_real(script, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP, CUDNN_TYPE_DOUBLE, 0);
-    xrt_script_real(script, CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE,
-                    operation.ceiling != 0 ? operation.ceiling : largest);
-    xrt_script_real(script, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, CUDNN_TYPE_DOUBLE, operation.slope);
+    xrt_graph_spec_real(spec, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP, CUDNN_TYPE_DOUBLE, 0);
+    xrt_graph_spec_real(spec, CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE,
+                        operation.ceiling != 0 ? operation.ceiling : largest);
+    xrt_graph_spec_real(spec, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, CUDNN_TYPE_DOUBLE, operation.slope);
   } else if (operation.mode == CUDNN_POINTWISE_ELU_FWD) {
-    xrt_script_real(script, CUDNN_ATTR_POINTWISE_ELU_ALPHA, CUDNN_TYPE_DOUBLE, 1);
+    xrt_graph_spec_real(spec, CUDNN_ATTR_POINTWISE_ELU_ALPHA, CUDNN_TYPE_DOUBLE, 1);
   }
   cudnnBackendAttributeType_t real_type = xrt_convolution_real_type(convolution);
   xrt_dnn_add_operation(convolution->graph, CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
-  xrt_script_link(script, CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, parameters);
-  xrt_script_link(script, CUDNN_ATTR_OPERATION_POINTWISE_XDESC, operation.x);
-  if (operation.b != XRT_NO_NODE) xrt_script_link(script, CUDNN_ATTR_OPERATION_POINTWISE_BDESC, operation.b);
-  xrt_script_link(script, CUDNN_ATTR_OPERATION_POINTWISE_YDESC, operation.y);
-  xrt_script_real(script, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, real_type, operation.scales[0]);
-  xrt_script_real(script, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, real_type, operation.scales[1]);
+  xrt_graph_spec_link(spec, CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, parameters);
+  xrt_graph_spec_link(spec, CUDNN_ATTR_OPERATION_POINTWISE_XDESC, operation.x);
+  if (operation.b != XRT_NO_NODE)
+    xrt_graph_spec_link(spec, CUDNN_ATTR_OPERATION_POINTWISE_BDESC, operation.b);
+  xrt_graph_spec_link(spec, CUDNN_ATTR_OPERATION_POINTWISE_YDESC, operation.y);
+  xrt_graph_spec_real(spec, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, real_type, operation.scales[0]);
+  xrt_graph_spec_real(spec, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, real_type, operation.scales[1]);
 }
 
 static bool find_activation(const xla_CudnnConvBackendConfig *config, xrt_pointwise *out_operation) {
@@ -104,14 +106,18 @@ xrt_status xrt_convolution_describe_activation(const xrt_convolution *convolutio
   if (has_side_input) {
     xrt_node sum = add_virtual(self, math_type_of(self), 'A');
     xrt_convolution_add_pointwise(
-        self, (xrt_pointwise){
-                  CUDNN_POINTWISE_ADD, value, z, sum, {config->conv_result_scale, config->side_input_scale}});
+        self, (xrt_pointwise){.mode = CUDNN_POINTWISE_ADD,
+                              .x = value,
+                              .b = z,
+                              .y = sum,
+                              .scales = {config->conv_result_scale, config->side_input_scale}});
     value = sum;
   }
   activation.x = has_activation ? add_virtual(self, math_type_of(self), 'B') : y;
   activation.y = y;
-  xrt_convolution_add_pointwise(self,
-                                (xrt_pointwise){CUDNN_POINTWISE_ADD, value, bias, activation.x, {1, 1}});
+  xrt_convolution_add_pointwise(
+      self, (xrt_pointwise){
+                .mode = CUDNN_POINTWISE_ADD, .x = value, .b = bias, .y = activation.x, .scales = {1, 1}});
   if (has_activation) xrt_convolution_add_pointwise(self, activation);
   return XRT_OK;
 }

@@ -39,7 +39,7 @@ typedef struct {
   const xrt_convolution *convolution;
   step steps[XRT_DNN_MAX_OPERATIONS];
   size_t step_count;
-  size_t operand_count, result_count; /* Of the thunk's, so far. */
+  size_t operand_count, result_count; /* How many of the thunk's buffers the steps have used. */
   int64_t uid;
 } chain;
 
@@ -132,15 +132,15 @@ static xrt_status add_result(chain *self, step *current) {
 }
 
 static void add_maximum(xrt_dnn_graph *graph, const step *current) {
-  xrt_script *script = &graph->script;
-  xrt_node parameters = xrt_script_node(script, CUDNN_BACKEND_REDUCTION_DESCRIPTOR);
-  xrt_script_set(script, CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT);
-  xrt_script_set(script, CUDNN_ATTR_REDUCTION_OPERATOR, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE,
-                 CUDNN_REDUCE_TENSOR_AMAX);
+  xrt_graph_spec *spec = &graph->spec;
+  xrt_node parameters = xrt_graph_spec_node(spec, CUDNN_BACKEND_REDUCTION_DESCRIPTOR);
+  xrt_graph_spec_set(spec, CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT);
+  xrt_graph_spec_set(spec, CUDNN_ATTR_REDUCTION_OPERATOR, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE,
+                     CUDNN_REDUCE_TENSOR_AMAX);
   xrt_dnn_add_operation(graph, CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR);
-  xrt_script_link(script, CUDNN_ATTR_OPERATION_REDUCTION_DESC, parameters);
-  xrt_script_link(script, CUDNN_ATTR_OPERATION_REDUCTION_XDESC, current->inputs[0]->result);
-  xrt_script_link(script, CUDNN_ATTR_OPERATION_REDUCTION_YDESC, current->result);
+  xrt_graph_spec_link(spec, CUDNN_ATTR_OPERATION_REDUCTION_DESC, parameters);
+  xrt_graph_spec_link(spec, CUDNN_ATTR_OPERATION_REDUCTION_XDESC, current->inputs[0]->result);
+  xrt_graph_spec_link(spec, CUDNN_ATTR_OPERATION_REDUCTION_YDESC, current->result);
 }
 
 static xrt_status add_step(chain *self, step *current) {
@@ -154,10 +154,11 @@ static xrt_status add_step(chain *self, step *current) {
   if (kind == MAXIMUM) {
     add_maximum(self->convolution->graph, current);
   } else {
-    xrt_convolution_add_pointwise(
-        self->convolution,
-        (xrt_pointwise){
-            current->operation->mode, current->inputs[0]->result, other, current->result, {1, 1}});
+    xrt_convolution_add_pointwise(self->convolution, (xrt_pointwise){.mode = current->operation->mode,
+                                                                     .x = current->inputs[0]->result,
+                                                                     .b = other,
+                                                                     .y = current->result,
+                                                                     .scales = {1, 1}});
   }
   return XRT_OK;
 }

@@ -139,7 +139,7 @@ static xrt_status restore_plan(xrt_loader *loader, xrt_bytes serialized, xrt_dnn
                                xrt_error *error) {
   const xrt_cudnn *cudnn;
   XRT_TRY(xrt_cudnn_open(loader->scope, &cudnn, error));
-  XRT_TRY(xrt_cudnn_places(loader->scope, cudnn, 1, &plan->descriptor, error));
+  XRT_TRY(xrt_cudnn_allocate_slots(loader->scope, cudnn, 1, &plan->descriptor, error));
   /* The copy ends in a NUL, in case cuDNN reads it as a C string. */
   xrt_cudnn_attribute source = {.name = CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION,
                                 .type = CUDNN_TYPE_CHAR,
@@ -149,8 +149,8 @@ static xrt_status restore_plan(xrt_loader *loader, xrt_bytes serialized, xrt_dnn
 }
 
 static xrt_status replan(xrt_loader *loader, xrt_bytes serialized, xrt_dnn_plan *plan) {
-  xrt_dnn_graph graph = {.script = {.arena = &loader->scope->arena}, .engine = -1, .faulty_engine = -1};
-  XRT_TRY(xrt_saved_graph_read(serialized, &graph.script, loader->error));
+  xrt_dnn_graph graph = {.spec = {.arena = &loader->scope->arena}, .engine = -1, .faulty_engine = -1};
+  XRT_TRY(xrt_saved_graph_read(serialized, &graph.spec, loader->error));
   return xrt_dnn_choose_engine(loader, &graph, NULL, plan);
 }
 
@@ -160,7 +160,7 @@ static xrt_status load_plan(xrt_loader *loader, xrt_bytes serialized, xrt_dnn_pl
   xrt_error refusal;
   xrt_status status = restore_plan(loader, serialized, *out_plan, &refusal);
   if (status == XRT_OK) return XRT_OK;
-  /* With no place for a descriptor, cuDNN itself could not be opened. */
+  /* With no slot for a descriptor, cuDNN itself could not be opened. */
   if (status == XRT_OUT_OF_MEMORY || !(*out_plan)->descriptor) {
     *loader->error = refusal;
     return status;

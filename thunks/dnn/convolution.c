@@ -39,29 +39,31 @@ static const direction *direction_of(xla_ConvolutionKind kind) {
 }
 
 void xrt_convolution_add_operation(const xrt_convolution *convolution, xrt_node x, xrt_node w, xrt_node y) {
-  xrt_script *script = &convolution->graph->script;
+  xrt_graph_spec *spec = &convolution->graph->spec;
   size_t count = convolution->spatial_count;
-  xrt_node parameters = xrt_script_node(script, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
-  xrt_script_set(script, CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE,
-                 xrt_dnn_data_type(convolution->compute_type));
-  xrt_script_set(script, CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE,
-                 convolution->is_reversed ? CUDNN_CONVOLUTION : CUDNN_CROSS_CORRELATION);
-  xrt_script_set(script, CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, (int64_t)count);
-  xrt_script_list(script, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64, convolution->padding, count);
-  xrt_script_list(script, CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, CUDNN_TYPE_INT64, convolution->padding,
-                  count);
-  xrt_script_list(script, CUDNN_ATTR_CONVOLUTION_DILATIONS, CUDNN_TYPE_INT64, convolution->dilations, count);
-  xrt_script_list(script, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, CUDNN_TYPE_INT64, convolution->strides,
-                  count);
+  xrt_node parameters = xrt_graph_spec_node(spec, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
+  xrt_graph_spec_set(spec, CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE,
+                     xrt_dnn_data_type(convolution->compute_type));
+  xrt_graph_spec_set(spec, CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE,
+                     convolution->is_reversed ? CUDNN_CONVOLUTION : CUDNN_CROSS_CORRELATION);
+  xrt_graph_spec_set(spec, CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, (int64_t)count);
+  xrt_graph_spec_list(spec, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64, convolution->padding,
+                      count);
+  xrt_graph_spec_list(spec, CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, CUDNN_TYPE_INT64, convolution->padding,
+                      count);
+  xrt_graph_spec_list(spec, CUDNN_ATTR_CONVOLUTION_DILATIONS, CUDNN_TYPE_INT64, convolution->dilations,
+                      count);
+  xrt_graph_spec_list(spec, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, CUDNN_TYPE_INT64, convolution->strides,
+                      count);
 
   const direction *names = direction_of(convolution->proto->conv_descriptor.kind);
   xrt_dnn_add_operation(convolution->graph, names->type);
-  xrt_script_link(script, names->x, x);
-  xrt_script_link(script, names->w, w);
-  xrt_script_link(script, names->y, y);
-  xrt_script_link(script, names->parameters, parameters);
-  xrt_script_real(script, names->alpha, xrt_convolution_real_type(convolution), 1);
-  xrt_script_real(script, names->beta, xrt_convolution_real_type(convolution), 0);
+  xrt_graph_spec_link(spec, names->x, x);
+  xrt_graph_spec_link(spec, names->w, w);
+  xrt_graph_spec_link(spec, names->y, y);
+  xrt_graph_spec_link(spec, names->parameters, parameters);
+  xrt_graph_spec_real(spec, names->alpha, xrt_convolution_real_type(convolution), 1);
+  xrt_graph_spec_real(spec, names->beta, xrt_convolution_real_type(convolution), 0);
 }
 
 static xrt_status describe_plain(const xrt_convolution *self) {

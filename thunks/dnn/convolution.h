@@ -12,7 +12,7 @@ typedef struct {
 
   /* Batch, channels, then space; for the filter, output and input channels. */
   xrt_dnn_tensor x, w, y;
-  bool has_channels_last; /* Of y. */
+  bool has_channels_last; /* Whether y is laid out that way. */
   size_t spatial_count;
   int64_t strides[XRT_MAX_SPATIAL], padding[XRT_MAX_SPATIAL], dilations[XRT_MAX_SPATIAL];
   bool is_reversed;

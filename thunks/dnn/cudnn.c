@@ -90,18 +90,18 @@ typedef struct {
   const xrt_cudnn *cudnn;
   size_t count;
   cudnnBackendDescriptor_t descriptors[];
-} places;
+} slots;
 
-static void destroy_places(xrt_scope *scope, void *object) {
-  places *held = object;
+static void destroy_slots(xrt_scope *scope, void *object) {
+  slots *held = object;
   while (held->count) xrt_cudnn_destroy(held->cudnn, &held->descriptors[--held->count]);
 }
 
-xrt_status xrt_cudnn_places(xrt_scope *scope, const xrt_cudnn *cudnn, size_t count,
-                            cudnnBackendDescriptor_t **out_places, xrt_error *error) {
-  places *held = xrt_arena_allocate(&scope->arena, 1, sizeof *held + count * sizeof *held->descriptors);
+xrt_status xrt_cudnn_allocate_slots(xrt_scope *scope, const xrt_cudnn *cudnn, size_t count,
+                                    cudnnBackendDescriptor_t **out_slots, xrt_error *error) {
+  slots *held = xrt_arena_allocate(&scope->arena, 1, sizeof *held + count * sizeof *held->descriptors);
   if (!held) return xrt_fail_memory(error);
-  *held = (places){cudnn, count};
-  *out_places = held->descriptors;
-  return xrt_scope_defer(scope, destroy_places, held, error);
+  *held = (slots){cudnn, count};
+  *out_slots = held->descriptors;
+  return xrt_scope_defer(scope, destroy_slots, held, error);
 }

@@ -56,6 +56,6 @@ xrt_status xrt_cudnn_build(const xrt_cudnn *cudnn, cudnnBackendDescriptorType_t 
 /* Accepts NULL, and leaves it. */
 void xrt_cudnn_destroy(const xrt_cudnn *cudnn, cudnnBackendDescriptor_t *descriptor);
 
-/* Makes `count` empty places for descriptors. The scope destroys those that are then in them, last first. */
-xrt_status xrt_cudnn_places(xrt_scope *scope, const xrt_cudnn *cudnn, size_t count,
-                            cudnnBackendDescriptor_t **out_places, xrt_error *error);
+/* Makes `count` empty slots for descriptors. The scope destroys those that are then in them, last first. */
+xrt_status xrt_cudnn_allocate_slots(xrt_scope *scope, const xrt_cudnn *cudnn, size_t count,
+                                    cudnnBackendDescriptor_t **out_slots, xrt_error *error);

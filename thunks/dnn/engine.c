@@ -19,7 +19,7 @@ typedef struct {
   /* Engine configurations, those that give the same result on every run first. */
   const cudnnBackendDescriptor_t *candidates[MAX_CANDIDATES];
   size_t count, deterministic_count;
-  size_t suggested_count; /* With those that are too imprecise. */
+  size_t suggested_count; /* Includes engines that were rejected as too imprecise. */
 
   CUdeviceptr trial_workspace;
   size_t trial_workspace_size;
@@ -68,8 +68,10 @@ static xrt_status read_configuration(const search *self, cudnnBackendDescriptor_
 
 static xrt_status make_plan(const search *self, const cudnnBackendDescriptor_t *configuration) {
   if (*self->plan->descriptor && self->plan->source.values == configuration) return XRT_OK;
-  xrt_cudnn_attribute source = {CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
-                                configuration};
+  xrt_cudnn_attribute source = {.name = CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG,
+                                .type = CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                                .count = 1,
+                                .values = configuration};
   return xrt_dnn_plan_make(self->cudnn, source, self->plan, self->error);
 }
 
@@ -80,7 +82,7 @@ static xrt_status make_plan(const search *self, const cudnnBackendDescriptor_t *
 static xrt_status take_stored(search *self) {
   const xrt_dnn_graph *graph = self->graph;
   cudnnBackendDescriptor_t *engine;
-  XRT_TRY(xrt_cudnn_places(self->scope, self->cudnn, graph->knob_count + 2, &engine, self->error));
+  XRT_TRY(xrt_cudnn_allocate_slots(self->scope, self->cudnn, graph->knob_count + 2, &engine, self->error));
   cudnnBackendDescriptor_t *knobs = engine + 1, *configuration = knobs + graph->knob_count;
   xrt_cudnn_attribute of_engine[] = {
       {CUDNN_ATTR_ENGINE_OPERATION_GRAPH, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &self->operations},
@@ -109,16 +111,16 @@ static xrt_status take_stored(search *self) {
 static void consider(search *self, const cudnnBackendDescriptor_t *configuration, unsigned notes) {
   if (has(notes, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS)) return;
   if (has(notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) && self->graph->forbids_tensor_cores) return;
-  size_t place =
+  size_t position =
       has(notes, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ? self->count : self->deterministic_count++;
-  for (size_t i = self->count++; i > place; i--) self->candidates[i] = self->candidates[i - 1];
-  self->candidates[place] = configuration;
+  for (size_t i = self->count++; i > position; i--) self->candidates[i] = self->candidates[i - 1];
+  self->candidates[position] = configuration;
 }
 
 static xrt_status add_suggestions(search *self, cudnnBackendHeurMode_t mode) {
   const xrt_cudnn *cudnn = self->cudnn;
   cudnnBackendDescriptor_t *heuristics;
-  XRT_TRY(xrt_cudnn_places(self->scope, cudnn, 1 + MAX_SUGGESTIONS, &heuristics, self->error));
+  XRT_TRY(xrt_cudnn_allocate_slots(self->scope, cudnn, 1 + MAX_SUGGESTIONS, &heuristics, self->error));
   cudnnBackendDescriptor_t *configurations = heuristics + 1;
   xrt_cudnn_attribute attributes[] = {
       {CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &self->operations},
@@ -223,7 +225,7 @@ static xrt_status take_fastest(search *self, xrt_loader *loader, const xrt_thunk
 
 static xrt_status choose(search *self, xrt_loader *loader, const xrt_thunk *thunk) {
   XRT_TRY(xrt_cudnn_open(self->scope, &self->cudnn, self->error));
-  XRT_TRY(xrt_script_build(&self->graph->script, self->scope, self->cudnn, &self->operations, self->error));
+  XRT_TRY(xrt_graph_spec_build(&self->graph->spec, self->scope, self->cudnn, &self->operations, self->error));
   bool is_tuning = thunk && loader->options->tuning_cache;
   if (self->graph->engine >= 0 && !is_tuning) {
     xrt_status status = take_stored(self);
@@ -241,9 +243,10 @@ xrt_status xrt_dnn_choose_engine(xrt_loader *loader, const xrt_dnn_graph *graph,
   plan->descriptor = &chosen;
   search self = {.scope = loader->scope, .error = &error, .graph = graph, .plan = plan};
   xrt_status status = choose(&self, loader, thunk);
-  /* Its place is made last, so that the plan is destroyed before what it was made from. */
+  /* Its slot is made last, so that the plan is destroyed before what it was made from. */
   plan->descriptor = NULL;
-  if (status == XRT_OK) status = xrt_cudnn_places(loader->scope, self.cudnn, 1, &plan->descriptor, &error);
+  if (status == XRT_OK)
+    status = xrt_cudnn_allocate_slots(loader->scope, self.cudnn, 1, &plan->descriptor, &error);
   if (status == XRT_OK) {
     *plan->descriptor = chosen;
     return XRT_OK;

@@ -56,12 +56,21 @@ static xrt_status arrange(xrt_decoder *decoder, arrangement order, size_t spatia
 static xrt_status read_tensors(xrt_convolution *self) {
   const xla_GpuConvDescriptorProto *about = &self->proto->conv_descriptor;
   const xla_ConvolutionDimensionNumbers *numbers = &about->dnums;
-  arrangement x = {"the input", about->operand0_shape, numbers->input_batch_dimension,
-                   numbers->input_feature_dimension, numbers->input_spatial_dimensions};
-  arrangement w = {"the filter", about->operand1_shape, numbers->kernel_output_feature_dimension,
-                   numbers->kernel_input_feature_dimension, numbers->kernel_spatial_dimensions};
-  arrangement y = {"the output", about->result_shape, numbers->output_batch_dimension,
-                   numbers->output_feature_dimension, numbers->output_spatial_dimensions};
+  arrangement x = {.what = "the input",
+                   .shape = about->operand0_shape,
+                   .outer = numbers->input_batch_dimension,
+                   .channel = numbers->input_feature_dimension,
+                   .spatial = numbers->input_spatial_dimensions};
+  arrangement w = {.what = "the filter",
+                   .shape = about->operand1_shape,
+                   .outer = numbers->kernel_output_feature_dimension,
+                   .channel = numbers->kernel_input_feature_dimension,
+                   .spatial = numbers->kernel_spatial_dimensions};
+  arrangement y = {.what = "the output",
+                   .shape = about->result_shape,
+                   .outer = numbers->output_batch_dimension,
+                   .channel = numbers->output_feature_dimension,
+                   .spatial = numbers->output_spatial_dimensions};
   if (about->kind == xla_ConvolutionKind_BACKWARD_DATA) {
     x.shape = about->result_shape;
     y.shape = about->operand0_shape;
@@ -116,8 +125,8 @@ static int64_t channels_of(const xrt_dnn_tensor *tensor) {
 static bool dimensions_agree(const xrt_convolution *self) {
   for (size_t i = 0; i < self->spatial_count; i++) {
     int64_t reach = (self->w.dimensions[2 + i] - 1) * self->dilations[i] + 1;
-    int64_t room = self->x.dimensions[2 + i] + 2 * self->padding[i] - reach;
-    if (room < 0 || self->y.dimensions[2 + i] != room / self->strides[i] + 1) return false;
+    int64_t slack = self->x.dimensions[2 + i] + 2 * self->padding[i] - reach;
+    if (slack < 0 || self->y.dimensions[2 + i] != slack / self->strides[i] + 1) return false;
   }
   int64_t inputs = channels_of(&self->x), outputs = channels_of(&self->y), per_group = channels_of(&self->w);
   return self->x.dimensions[0] == self->y.dimensions[0] && self->w.dimensions[0] == outputs &&

@@ -11,12 +11,12 @@ enum { MAX_ALIGNMENT = 32 };
 
 enum { WORKSPACE_ALIGNMENT = 256 };
 
-_Static_assert((int)XRT_DNN_MAX_OPERATIONS <= (int)XRT_SCRIPT_MAX_VALUES, "a script lists the operations");
+_Static_assert((int)XRT_DNN_MAX_OPERATIONS <= (int)XRT_GRAPH_SPEC_MAX_VALUES, "a spec lists the operations");
 
 xrt_status xrt_dnn_begin(xrt_decoder *decoder, xrt_thunk *thunk, xrt_dnn_graph **out_graph) {
   XRT_THUNK_DATA(decoder, thunk, xrt_dnn_graph, graph);
   *graph = (xrt_dnn_graph){
-      .script = {.arena = decoder->arena},
+      .spec = {.arena = decoder->arena},
       .uids = XRT_NEW(decoder->arena, int64_t, XRT_DNN_MAX_BINDINGS),
       .bindings = XRT_NEW(decoder->arena, xrt_dnn_binding, XRT_DNN_MAX_BINDINGS),
       .operations = XRT_NEW(decoder->arena, xrt_node, XRT_DNN_MAX_OPERATIONS),
@@ -28,14 +28,14 @@ xrt_status xrt_dnn_begin(xrt_decoder *decoder, xrt_thunk *thunk, xrt_dnn_graph *
 }
 
 xrt_status xrt_dnn_finish(xrt_decoder *decoder, xrt_dnn_graph *graph, xrt_bytes scratch) {
-  xrt_script *script = &graph->script;
-  xrt_script_graph(script, graph->operations, graph->operation_count);
-  if (script->is_out_of_memory) return xrt_fail_memory(decoder->error);
+  xrt_graph_spec *spec = &graph->spec;
+  xrt_graph_spec_graph(spec, graph->operations, graph->operation_count);
+  if (spec->is_out_of_memory) return xrt_fail_memory(decoder->error);
   /* Tuning caches know the problem by the alignments that its tensors really have. */
-  xrt_bytes written = xrt_script_bytes(script);
+  xrt_bytes written = xrt_graph_spec_bytes(spec);
   graph->checksum = (uint32_t)crc32_z(0, written.data, written.size);
-  int64_t *first = xrt_script_find(script, graph->equally_aligned[0], CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
-  int64_t *second = xrt_script_find(script, graph->equally_aligned[1], CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
+  int64_t *first = xrt_graph_spec_find(spec, graph->equally_aligned[0], CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
+  int64_t *second = xrt_graph_spec_find(spec, graph->equally_aligned[1], CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
   if (first && second) *first = *second = XRT_MIN(*first, *second);
   xrt_slice slice = {0};
   XRT_TRY(xrt_decode_unused_slice(decoder, scratch, &slice, NULL));
@@ -87,20 +87,22 @@ xrt_dnn_tensor xrt_dnn_scalar(xrt_type type, size_t rank) {
   return tensor;
 }
 
-static xrt_node add_tensor(xrt_script *script, const xrt_dnn_tensor *tensor, int64_t uid, int64_t alignment) {
-  xrt_node node = xrt_script_node(script, CUDNN_BACKEND_TENSOR_DESCRIPTOR);
-  xrt_script_set(script, CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, xrt_dnn_data_type(tensor->type));
-  xrt_script_list(script, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, tensor->dimensions, tensor->rank);
-  xrt_script_list(script, CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, tensor->strides, tensor->rank);
-  xrt_script_set(script, CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, uid);
-  xrt_script_set(script, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, alignment);
+static xrt_node add_tensor(xrt_graph_spec *spec, const xrt_dnn_tensor *tensor, int64_t uid,
+                           int64_t alignment) {
+  xrt_node node = xrt_graph_spec_node(spec, CUDNN_BACKEND_TENSOR_DESCRIPTOR);
+  xrt_graph_spec_set(spec, CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
+                     xrt_dnn_data_type(tensor->type));
+  xrt_graph_spec_list(spec, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, tensor->dimensions, tensor->rank);
+  xrt_graph_spec_list(spec, CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, tensor->strides, tensor->rank);
+  xrt_graph_spec_set(spec, CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, uid);
+  xrt_graph_spec_set(spec, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, alignment);
   if (tensor->vector) {
-    xrt_script_set(script, CUDNN_ATTR_TENSOR_VECTOR_COUNT, CUDNN_TYPE_INT64, tensor->vector);
-    xrt_script_set(script, CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION, CUDNN_TYPE_INT64, 1);
+    xrt_graph_spec_set(spec, CUDNN_ATTR_TENSOR_VECTOR_COUNT, CUDNN_TYPE_INT64, tensor->vector);
+    xrt_graph_spec_set(spec, CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION, CUDNN_TYPE_INT64, 1);
   }
   if (tensor->is_reordered) {
-    xrt_script_set(script, CUDNN_ATTR_TENSOR_REORDERING_MODE, CUDNN_TYPE_TENSOR_REORDERING_MODE,
-                   CUDNN_TENSOR_REORDERING_INT8x32);
+    xrt_graph_spec_set(spec, CUDNN_ATTR_TENSOR_REORDERING_MODE, CUDNN_TYPE_TENSOR_REORDERING_MODE,
+                       CUDNN_TENSOR_REORDERING_INT8x32);
   }
   return node;
 }
@@ -119,35 +121,35 @@ xrt_status xrt_dnn_add_operand(xrt_decoder *decoder, xrt_dnn_graph *graph, const
   XRT_TRY(
       xrt_decode_operand(decoder, operand.slice, operand.access, size, tensor->type, operand.what, &slice));
   bind(graph, uid, (xrt_dnn_binding){.slice = slice});
-  *out_node = add_tensor(&graph->script, tensor, uid,
-                         XRT_MIN(xrt_decode_alignment_of(decoder, slice), MAX_ALIGNMENT));
+  *out_node =
+      add_tensor(&graph->spec, tensor, uid, XRT_MIN(xrt_decode_alignment_of(decoder, slice), MAX_ALIGNMENT));
   return XRT_OK;
 }
 
 xrt_node xrt_dnn_add_value(xrt_dnn_graph *graph, const xrt_dnn_tensor *tensor, int64_t uid,
                            const void *value) {
   bind(graph, uid, (xrt_dnn_binding){.value = value});
-  xrt_node node = add_tensor(&graph->script, tensor, uid, MAX_ALIGNMENT);
-  xrt_script_set(&graph->script, CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, true);
+  xrt_node node = add_tensor(&graph->spec, tensor, uid, MAX_ALIGNMENT);
+  xrt_graph_spec_set(&graph->spec, CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, true);
   return node;
 }
 
 xrt_node xrt_dnn_add_virtual(xrt_dnn_graph *graph, const xrt_dnn_tensor *tensor, int64_t uid) {
-  xrt_node node = add_tensor(&graph->script, tensor, uid, MAX_ALIGNMENT);
-  xrt_script_set(&graph->script, CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, true);
+  xrt_node node = add_tensor(&graph->spec, tensor, uid, MAX_ALIGNMENT);
+  xrt_graph_spec_set(&graph->spec, CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, true);
   return node;
 }
 
 void xrt_dnn_add_operation(xrt_dnn_graph *graph, cudnnBackendDescriptorType_t type) {
-  graph->operations[graph->operation_count++] = xrt_script_node(&graph->script, type);
+  graph->operations[graph->operation_count++] = xrt_graph_spec_node(&graph->spec, type);
 }
 
 /* Thunks share a plan if their graphs, and what limits the choice of an engine, are the same. */
 static xrt_status find_plan(xrt_loader *loader, const xrt_dnn_graph *graph, xrt_dnn_plan **out_plan) {
-  size_t count = graph->script.word_count;
+  size_t count = graph->spec.word_count;
   int64_t *key = XRT_NEW(&loader->scope->arena, int64_t, count + 3 + 2 * graph->knob_count);
   if (!key) return xrt_fail_memory(loader->error);
-  memcpy(key, graph->script.words, count * sizeof *key);
+  memcpy(key, graph->spec.words, count * sizeof *key);
   key[count++] = graph->forbids_tensor_cores;
   key[count++] = (int64_t)graph->scratch.size;
   key[count++] = graph->engine;

@@ -3,8 +3,8 @@
 
 #include "proto/dnn.pb.h"
 #include "runtime/thunk/decoder.h"
+#include "thunks/dnn/graph_spec.h"
 #include "thunks/dnn/plan.h"
-#include "thunks/dnn/script.h"
 
 enum {
   XRT_DNN_MAX_RANK = 8,
@@ -26,14 +26,14 @@ typedef struct {
 } xrt_dnn_binding;
 
 typedef struct {
-  xrt_script script;
+  xrt_graph_spec spec;
   int64_t *uids;
   xrt_dnn_binding *bindings;
   size_t binding_count;
   xrt_node *operations;
   size_t operation_count;
   xrt_node equally_aligned[2]; /* Two tensors that declare the smaller of their alignments. */
-  uint32_t checksum;           /* Of the script. */
+  uint32_t checksum;           /* The checksum of the spec, which names the problem in the tuning cache. */
   xrt_slice scratch;           /* Absent if cuDNN could not use XLA's. */
   bool forbids_tensor_cores;
   int64_t faulty_engine; /* One that is never taken from the heuristics; negative for none. */
@@ -68,10 +68,10 @@ xrt_node xrt_dnn_add_value(xrt_dnn_graph *graph, const xrt_dnn_tensor *tensor, i
                            const void *value);
 xrt_node xrt_dnn_add_virtual(xrt_dnn_graph *graph, const xrt_dnn_tensor *tensor, int64_t uid);
 
-/* Begins an operation, whose attributes the caller adds to the script. */
+/* Begins an operation, whose attributes the caller adds to the spec. */
 void xrt_dnn_add_operation(xrt_dnn_graph *graph, cudnnBackendDescriptorType_t type);
 
-/* ---- The functions of such a kind ---- */
+/* ---- Thunk operations that these kinds share ---- */
 
 enum { XRT_DNN_TRAITS = XRT_THUNK_CAPTURED | XRT_THUNK_WORKSPACE | XRT_THUNK_PURE };
 

@@ -21,7 +21,7 @@ static bool fits(const xrt_dnn_tensor *tensor, const port *at, const xrt_dnn_ten
   return is_right;
 }
 
-/* The first two ports are the input and the scale. Their places are their uids. */
+/* The first two ports are the input and the scale. Their indices are their uids. */
 static xrt_status add_tensors(xrt_decoder *decoder, xrt_dnn_graph *graph, const port *ports, size_t count,
                               const char *kind, xrt_node *out_nodes) {
   xrt_dnn_tensor tensors[MAX_PORTS] = {0};
@@ -38,8 +38,8 @@ static xrt_status add_tensors(xrt_decoder *decoder, xrt_dnn_graph *graph, const 
                            (long long)tensors[0].dimensions[0]);
 }
 
-static void link_ports(xrt_script *script, const port *ports, const xrt_node *nodes, size_t count) {
-  for (size_t i = 0; i < count; i++) xrt_script_link(script, ports[i].attribute, nodes[i]);
+static void link_ports(xrt_graph_spec *spec, const port *ports, const xrt_node *nodes, size_t count) {
+  for (size_t i = 0; i < count; i++) xrt_graph_spec_link(spec, ports[i].attribute, nodes[i]);
 }
 
 #define PORT(attribute, field, access, what, extent)                             \
@@ -67,13 +67,13 @@ static xrt_status describe_forward(xrt_decoder *decoder, const xla_NormThunkProt
   xrt_dnn_tensor scalar = xrt_dnn_scalar(XRT_TYPE_F64, EPSILON_RANK);
   xrt_node epsilon = xrt_dnn_add_value(graph, &scalar, (int64_t)count, value);
 
-  xrt_script *script = &graph->script;
+  xrt_graph_spec *spec = &graph->spec;
   xrt_dnn_add_operation(graph, CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR);
-  xrt_script_set(script, CUDNN_ATTR_OPERATION_NORM_FWD_MODE, CUDNN_TYPE_NORM_MODE, CUDNN_LAYER_NORM);
-  xrt_script_set(script, CUDNN_ATTR_OPERATION_NORM_FWD_PHASE, CUDNN_TYPE_NORM_FWD_PHASE,
-                 is_training ? CUDNN_NORM_FWD_TRAINING : CUDNN_NORM_FWD_INFERENCE);
-  xrt_script_link(script, CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC, epsilon);
-  link_ports(script, ports, nodes, count);
+  xrt_graph_spec_set(spec, CUDNN_ATTR_OPERATION_NORM_FWD_MODE, CUDNN_TYPE_NORM_MODE, CUDNN_LAYER_NORM);
+  xrt_graph_spec_set(spec, CUDNN_ATTR_OPERATION_NORM_FWD_PHASE, CUDNN_TYPE_NORM_FWD_PHASE,
+                     is_training ? CUDNN_NORM_FWD_TRAINING : CUDNN_NORM_FWD_INFERENCE);
+  xrt_graph_spec_link(spec, CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC, epsilon);
+  link_ports(spec, ports, nodes, count);
   return XRT_OK;
 }
 
@@ -93,8 +93,9 @@ static xrt_status describe_backward(xrt_decoder *decoder, const xla_NormThunkPro
   xrt_node nodes[MAX_PORTS];
   XRT_TRY(add_tensors(decoder, graph, ports, XRT_COUNT(ports), "gradient", nodes));
   xrt_dnn_add_operation(graph, CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR);
-  xrt_script_set(&graph->script, CUDNN_ATTR_OPERATION_NORM_BWD_MODE, CUDNN_TYPE_NORM_MODE, CUDNN_LAYER_NORM);
-  link_ports(&graph->script, ports, nodes, XRT_COUNT(ports));
+  xrt_graph_spec_set(&graph->spec, CUDNN_ATTR_OPERATION_NORM_BWD_MODE, CUDNN_TYPE_NORM_MODE,
+                     CUDNN_LAYER_NORM);
+  link_ports(&graph->spec, ports, nodes, XRT_COUNT(ports));
   return XRT_OK;
 }
 

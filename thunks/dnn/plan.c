@@ -73,18 +73,18 @@ static xrt_status take_plan(xrt_scope *scope, const xrt_cudnn *cudnn, xrt_dnn_pl
   xrt_bytes key = {(const uint8_t *)&plan->descriptor, sizeof plan->descriptor};
   XRT_TRY(find(scope, key, &taken, out_descriptor, error));
   if (*out_descriptor) return XRT_OK;
-  cudnnBackendDescriptor_t *place = plan->descriptor;
+  cudnnBackendDescriptor_t *slot = plan->descriptor;
   if (!atomic_exchange(&plan->is_borrowed, true)) {
     XRT_TRY(xrt_scope_defer(scope, give_back, plan, error));
   } else {
-    XRT_TRY(xrt_cudnn_places(scope, cudnn, 1, &place, error));
+    XRT_TRY(xrt_cudnn_allocate_slots(scope, cudnn, 1, &slot, error));
     pthread_mutex_lock(plan->lock);
-    xrt_status status = build_plan(cudnn, plan->source, place, error);
+    xrt_status status = build_plan(cudnn, plan->source, slot, error);
     pthread_mutex_unlock(plan->lock);
     XRT_TRY(status);
   }
-  *out_descriptor = *place;
-  return add(scope, taken, key, *place, error);
+  *out_descriptor = *slot;
+  return add(scope, taken, key, *slot, error);
 }
 
 struct xrt_dnn_runner {
@@ -105,7 +105,7 @@ xrt_status xrt_dnn_runner_create(xrt_scope *scope, xrt_dnn_plan *plan, const int
   *runner = (xrt_dnn_runner){.uids = uids, .count = count, .pointers = pointers};
   XRT_TRY(xrt_cudnn_open(scope, &runner->cudnn, error));
   XRT_TRY(take_plan(scope, runner->cudnn, plan, &runner->plan, error));
-  return xrt_cudnn_places(scope, runner->cudnn, KEPT_PACKS, &runner->packs, error);
+  return xrt_cudnn_allocate_slots(scope, runner->cudnn, KEPT_PACKS, &runner->packs, error);
 }
 
 void **xrt_dnn_runner_pointers(xrt_dnn_runner *runner) {

@@ -17,14 +17,14 @@ typedef struct {
   pthread_mutex_t *lock; /* cuDNN does not say that threads may read one source at once. */
 } xrt_dnn_plan;
 
-/* The executable's plan for a key that outlives it. A new one has no descriptor in its place yet. */
+/* The executable's plan for a key that outlives it. A new one has no descriptor yet. */
 xrt_status xrt_dnn_plan_find(xrt_loader *loader, xrt_bytes key, xrt_dnn_plan **out_plan);
 
 /* Replaces the plan's descriptor with one made from the source. A failure leaves none. */
 xrt_status xrt_dnn_plan_make(const xrt_cudnn *cudnn, xrt_cudnn_attribute source, xrt_dnn_plan *plan,
                              xrt_error *error);
 
-/* A context's way to run one thunk's plan. */
+/* A context's plan and variant packs for one thunk. */
 typedef struct xrt_dnn_runner xrt_dnn_runner;
 
 /* The uids must outlive the scope. */

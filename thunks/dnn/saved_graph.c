@@ -5,7 +5,7 @@
 
 #include "runtime/formats/json.h"
 
-enum { MAX_TENSORS = 512, MAX_FIELDS = XRT_SCRIPT_MAX_ATTRIBUTES - 1 };
+enum { MAX_TENSORS = 512, MAX_FIELDS = XRT_GRAPH_SPEC_MAX_ATTRIBUTES - 1 };
 
 /* clang-format off */
 #define NAMED(name) {"CUDNN_" #name, CUDNN_##name}
@@ -102,7 +102,7 @@ static const operation_form operation_forms[] = {
 };
 
 typedef struct {
-  xrt_script *script;
+  xrt_graph_spec *spec;
   xrt_error *error;
   struct {
     const json_t *name;
@@ -145,7 +145,7 @@ static xrt_status read_field(reader *self, const field *known, const json_t *val
   int64_t values[CUDNN_DIM_MAX] = {json_is_true(value)};
   size_t count = 1;
   if (known->type == CUDNN_TYPE_FLOAT || known->type == CUDNN_TYPE_DOUBLE) {
-    xrt_script_real(self->script, known->name, known->type, json_number_value(value));
+    xrt_graph_spec_real(self->spec, known->name, known->type, json_number_value(value));
     return json_is_number(value) ? XRT_OK : fail_unknown(self, known->key);
   }
   if (known->type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
@@ -160,14 +160,14 @@ static xrt_status read_field(reader *self, const field *known, const json_t *val
     values[0] = constants[i].value;
   }
   if (!known->is_optional || values[0] != known->unset)
-    xrt_script_list(self->script, known->name, known->type, values, count);
+    xrt_graph_spec_list(self->spec, known->name, known->type, values, count);
   return XRT_OK;
 }
 
 /* Adds a descriptor with those of the form's keys that the object has. */
 static xrt_status read_descriptor(reader *self, const descriptor_form *form, const json_t *object,
                                   xrt_node *out_node) {
-  *out_node = xrt_script_node(self->script, form->type);
+  *out_node = xrt_graph_spec_node(self->spec, form->type);
   for (const field *known = form->fields; known->key; known++) {
     const json_t *value = json_object_get(object, known->key);
     if (value) XRT_TRY(read_field(self, known, value));
@@ -213,16 +213,16 @@ static xrt_status read_operation(reader *self, json_t *operation, xrt_node *out_
   xrt_node settings = 0;
   if (form->settings_name) XRT_TRY(read_descriptor(self, &form->settings, operation, &settings));
   XRT_TRY(read_descriptor(self, &form->operation, operation, out_node));
-  if (form->settings_name) xrt_script_link(self->script, form->settings_name, settings);
+  if (form->settings_name) xrt_graph_spec_link(self->spec, form->settings_name, settings);
   return XRT_OK;
 }
 
 static xrt_status read_graph(reader *self, const json_t *graph) {
   const json_t *tensors = json_object_get(graph, "tensors"), *operations = json_object_get(graph, "nodes");
   size_t count = json_array_size(operations);
-  if (count < 1 || count > XRT_SCRIPT_MAX_VALUES) {
+  if (count < 1 || count > XRT_GRAPH_SPEC_MAX_VALUES) {
     return xrt_fail(self->error, XRT_UNSUPPORTED, "it holds no graph of 1 to %d operations",
-                    XRT_SCRIPT_MAX_VALUES);
+                    XRT_GRAPH_SPEC_MAX_VALUES);
   }
   for (size_t i = 0; i < json_array_size(tensors); i++) {
     json_t *tensor = json_array_get(tensors, i),
@@ -230,17 +230,17 @@ static xrt_status read_graph(reader *self, const json_t *graph) {
     if (offsets) XRT_TRY(read_tensor(self, offsets));
     XRT_TRY(read_tensor(self, tensor));
   }
-  xrt_node nodes[XRT_SCRIPT_MAX_VALUES];
+  xrt_node nodes[XRT_GRAPH_SPEC_MAX_VALUES];
   for (size_t i = 0; i < count; i++) XRT_TRY(read_operation(self, json_array_get(operations, i), &nodes[i]));
-  xrt_script_graph(self->script, nodes, count);
-  return self->script->is_out_of_memory ? xrt_fail_memory(self->error) : XRT_OK;
+  xrt_graph_spec_graph(self->spec, nodes, count);
+  return self->spec->is_out_of_memory ? xrt_fail_memory(self->error) : XRT_OK;
 }
 
-xrt_status xrt_saved_graph_read(xrt_bytes plan, xrt_script *script, xrt_error *error) {
+xrt_status xrt_saved_graph_read(xrt_bytes plan, xrt_graph_spec *spec, xrt_error *error) {
   while (plan.size && !plan.data[plan.size - 1]) plan.size--;
   json_t *document;
   XRT_TRY(xrt_json_parse(plan, &document, error));
-  reader self = {.script = script, .error = error};
+  reader self = {.spec = spec, .error = error};
   xrt_status status = read_graph(&self, json_object_get(document, "operationGraph"));
   json_decref(document);
   return status;

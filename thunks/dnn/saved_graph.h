@@ -4,7 +4,7 @@
  * graph, any cuDNN can make a plan of its own. */
 #pragma once
 
-#include "thunks/dnn/script.h"
+#include "thunks/dnn/graph_spec.h"
 
-/* Appends the graph's descriptors to the script. */
-xrt_status xrt_saved_graph_read(xrt_bytes plan, xrt_script *script, xrt_error *error);
+/* Appends the graph's descriptors to the spec. */
+xrt_status xrt_saved_graph_read(xrt_bytes plan, xrt_graph_spec *spec, xrt_error *error);

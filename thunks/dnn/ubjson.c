@@ -86,7 +86,8 @@ static bool take_text(xrt_bytes *rest, xrt_bytes *out_text) {
 }
 
 static bool take_header(xrt_ubjson container, xrt_ubjson_cursor *cursor) {
-  *cursor = (xrt_ubjson_cursor){container.payload, container.marker == '[' ? ']' : '}', 0, -1};
+  *cursor = (xrt_ubjson_cursor){
+      .rest = container.payload, .closer = container.marker == '[' ? ']' : '}', .element = 0, .left = -1};
   if (take_if(&cursor->rest, '$')) {
     cursor->element = take_marker(&cursor->rest);
     /* Elements of no bytes would let a few bytes hold any number of them. */

@@ -14,7 +14,7 @@ static xrt_status qr(const xrt_solver_step *step) {
 
 static xrt_status batched_qr(const xrt_solver_step *step) {
   const xrt_solver_problem *p = step->problem;
-  int unused_info; /* This routine's is on the host. */
+  int unused_info; /* geqrfBatched writes its status to host memory. */
   return XRT_CUBLAS_FOR(p->type, step->cublas, step->error, geqrfBatched, p->m, p->n, step->tables[0], p->m,
                         step->tables[1], &unused_info, step->count);
 }

@@ -19,7 +19,7 @@ typedef struct {
   const xrt_lapack *lapack;
   xrt_staged_arrays arrays;
   void *work, *real_work;
-  char *packed_vectors; /* Left, then right, of a real matrix. */
+  char *packed_vectors; /* The left, then the right eigenvectors of a real matrix. */
 } host_state;
 
 struct host_problem {

@@ -20,8 +20,10 @@ static xrt_status load(xrt_loader *loader, const xrt_thunk *thunk, void **out_st
 static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   const pivots_thunk *data = thunk->data;
   if (!data->batch || !data->length) return XRT_OK;
-  xrt_pivot_swaps swaps = {xrt_address(run, data->pivots), xrt_address(run, data->permutations),
-                           (uint32_t)data->pivot_count, (uint32_t)data->length};
+  xrt_pivot_swaps swaps = {.pivots = xrt_address(run, data->pivots),
+                           .permutations = xrt_address(run, data->permutations),
+                           .pivot_count = (uint32_t)data->pivot_count,
+                           .length = (uint32_t)data->length};
   return xrt_run_builtin(run, *(const CUfunction *)xrt_loaded(run, thunk), (unsigned)data->batch,
                          XRT_PIVOT_THREADS, &swaps, sizeof swaps);
 }

@@ -98,8 +98,10 @@ static xrt_status run_step(xrt_run *run, const solver_plan *plan, xrt_solver_ste
   }
   for (size_t i = 0; i < problem->routine->table_count; i++) {
     step->tables[i] = (char *)step->work + plan->work_size + i * plan->table_size;
-    xrt_pointer_table table = {(uintptr_t)step->tables[i], (uintptr_t)step->results[i],
-                               stride_of(problem, &call->results[i]), (uint32_t)step->count};
+    xrt_pointer_table table = {.table = (uintptr_t)step->tables[i],
+                               .first = (uintptr_t)step->results[i],
+                               .stride = stride_of(problem, &call->results[i]),
+                               .count = (uint32_t)step->count};
     XRT_TRY(xrt_run_builtin(run, plan->fill_table, (table.count - 1) / XRT_POINTER_THREADS + 1,
                             XRT_POINTER_THREADS, &table, sizeof table));
   }

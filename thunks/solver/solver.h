@@ -40,11 +40,11 @@ typedef struct {
   const xrt_cusparse *cusparse;
   xrt_error *error;
 
-  /* The rest is for `run` alone. */
+  /* These are set only when `run` is called. */
   const xrt_solver_needs *needs;
   int count;
   void *operands[XRT_SOLVER_MOST_OPERANDS], *results[XRT_SOLVER_MOST_RESULTS];
-  void *tables[2]; /* Of the addresses in the first results. */
+  void *tables[2]; /* Device arrays of pointers to the matrices of the first two results. */
   void *work, *host_work;
   void *unused_info; /* For routines that can only report wrong arguments. */
 } xrt_solver_step;

@@ -5,7 +5,7 @@
 #include "thunks/sort/rows.h"
 
 typedef struct {
-  xrt_sort_pass pass; /* Without addresses. */
+  xrt_sort_pass pass; /* Its addresses are filled in at each launch. */
   size_t key_size;
   /* Offsets in the scratch memory. Passes alternate between two buffers, of which the second is the output
    * itself unless that is cut short. */

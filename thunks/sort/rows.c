@@ -20,7 +20,11 @@ xrt_status xrt_rows_check(xrt_decoder *decoder, int64_t count, int64_t length) {
 }
 
 xrt_rows xrt_rows_split(uint64_t count, uint32_t length, uint32_t chunk_length) {
-  return (xrt_rows){count, length, 1, (length + chunk_length - 1) / chunk_length, chunk_length};
+  return (xrt_rows){.count = count,
+                    .length = length,
+                    .rows_per_block = 1,
+                    .chunks = (length + chunk_length - 1) / chunk_length,
+                    .chunk_length = chunk_length};
 }
 
 xrt_rows xrt_rows_divide(uint64_t count, uint32_t length) {

@@ -12,7 +12,7 @@ extern const xrt_builtin xrt_kernels_select;
 
 enum {
   LEAST_SHRINKAGE = 4,          /* A round that gains less is not worth its launch. */
-  SHORT_ROW = XRT_TILE / 8,     /* From here down, a tile sorts enough rows at once. */
+  SHORT_ROW = XRT_TILE / 8,     /* Rows this short are sorted whole, several to a tile. */
   FEW_ELEMENTS = 64 * XRT_TILE, /* These are sorted by one wave of blocks. */
 };
 

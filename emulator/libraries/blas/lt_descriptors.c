@@ -90,16 +90,24 @@ static const attribute preference_attributes[] = {
     [CUBLASLT_MATMUL_PREF_IMPL_MASK] = {"implementations", MEMBER(lt_preference, implementations)},
 };
 
-static const descriptor_kind layout_kind = {"cuBLASLt matrix layout", 0x4c41594f,
-                                            sizeof(lt_layout),        sizeof(cublasLtMatrixLayoutOpaque_t),
-                                            layout_attributes,        COUNT_OF(layout_attributes)};
-static const descriptor_kind operation_kind = {
-    "cuBLASLt matmul descriptor",       0x44455343,           sizeof(lt_operation),
-    sizeof(cublasLtMatmulDescOpaque_t), operation_attributes, COUNT_OF(operation_attributes)};
-static const descriptor_kind preference_kind = {
-    "cuBLASLt preference", 0x50524546,
-    sizeof(lt_preference), sizeof(cublasLtMatmulPreferenceOpaque_t),
-    preference_attributes, COUNT_OF(preference_attributes)};
+static const descriptor_kind layout_kind = {.name = "cuBLASLt matrix layout",
+                                            .tag = 0x4c41594f,
+                                            .size = sizeof(lt_layout),
+                                            .opaque_size = sizeof(cublasLtMatrixLayoutOpaque_t),
+                                            .attributes = layout_attributes,
+                                            .attribute_count = COUNT_OF(layout_attributes)};
+static const descriptor_kind operation_kind = {.name = "cuBLASLt matmul descriptor",
+                                               .tag = 0x44455343,
+                                               .size = sizeof(lt_operation),
+                                               .opaque_size = sizeof(cublasLtMatmulDescOpaque_t),
+                                               .attributes = operation_attributes,
+                                               .attribute_count = COUNT_OF(operation_attributes)};
+static const descriptor_kind preference_kind = {.name = "cuBLASLt preference",
+                                                .tag = 0x50524546,
+                                                .size = sizeof(lt_preference),
+                                                .opaque_size = sizeof(cublasLtMatmulPreferenceOpaque_t),
+                                                .attributes = preference_attributes,
+                                                .attribute_count = COUNT_OF(preference_attributes)};
 
 static cublasStatus_t check_kind(const descriptor_kind *kind, const void *opaque) {
   REQUIRE(opaque && memcmp(opaque, &kind->tag, sizeof kind->tag) == 0, CUBLAS_STATUS_INVALID_VALUE,

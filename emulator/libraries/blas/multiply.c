@@ -64,7 +64,10 @@ static tile load_tile(const product *work, matrix source, int64_t row, int64_t c
     elements_round(work->operand_rounding, wide, count);
     for (size_t i = 1; conjugate && element_is_complex(source.type) && i < count; i += 2) wide[i] = -wide[i];
   }
-  return (tile){values, by_rows ? CblasTrans : CblasNoTrans, (int)source.rows, (int)source.columns};
+  return (tile){.values = values,
+                .form = by_rows ? CblasTrans : CblasNoTrans,
+                .rows = (int)source.rows,
+                .columns = (int)source.columns};
 }
 
 /* `sums` is a packed tile of the result. */

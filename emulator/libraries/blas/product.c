@@ -185,7 +185,7 @@ cublasStatus_t product_submit(const char *name, const product *work, CUstream st
       scale_operand("the auxiliary amax", scales->aux_amax, true),
   };
   emu_range ranges[COUNT_OF(operands) + 1] = {
-      {"the workspace", work->workspace, work->workspace_bytes, true}};
+      {.name = "the workspace", .address = work->workspace, .bytes = work->workspace_bytes, .written = true}};
   for (size_t i = 0; i < COUNT_OF(operands); i++) {
     if (!matrix_is_aligned(&operands[i])) return CUBLAS_STATUS_INVALID_VALUE;
     ranges[i + 1] = matrix_range(&operands[i], matrix_is_empty(&work->d) ? 0 : work->batch_count);

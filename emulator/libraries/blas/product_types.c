@@ -16,13 +16,13 @@ static precision precision_of(cublasComputeType_t compute) {
     case CUBLAS_COMPUTE_32F_PEDANTIC:
       return (precision){ELEMENT_F32};
     case CUBLAS_COMPUTE_32F_FAST_16F:
-      return (precision){ELEMENT_F32, ELEMENT_F16, true};
+      return (precision){.accumulator = ELEMENT_F32, .float_rounding = ELEMENT_F16, .floats_only = true};
     case CUBLAS_COMPUTE_32F_FAST_16BF:
-      return (precision){ELEMENT_F32, ELEMENT_BF16, true};
+      return (precision){.accumulator = ELEMENT_F32, .float_rounding = ELEMENT_BF16, .floats_only = true};
     case CUBLAS_COMPUTE_32F_FAST_TF32:
-      return (precision){ELEMENT_F32, ELEMENT_TF32, true};
+      return (precision){.accumulator = ELEMENT_F32, .float_rounding = ELEMENT_TF32, .floats_only = true};
     case CUBLAS_COMPUTE_32F_EMULATED_16BFX9:
-      return (precision){ELEMENT_F32, ELEMENT_NONE, true};
+      return (precision){.accumulator = ELEMENT_F32, .float_rounding = ELEMENT_NONE, .floats_only = true};
     case CUBLAS_COMPUTE_64F:
     case CUBLAS_COMPUTE_64F_PEDANTIC:
     case CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT:

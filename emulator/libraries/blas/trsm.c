@@ -82,7 +82,10 @@ static cublasStatus_t trsm(const char *name, cublasHandle_t handle, cudaDataType
   const emu_range ranges[] = {matrix_range(&work.a, used_count),
                               matrix_range(&work.b, used_count),
                               matrix_range(&work.alpha.source, 1),
-                              {"the workspace", handle->workspace, handle->workspace_bytes, true}};
+                              {.name = "the workspace",
+                               .address = handle->workspace,
+                               .bytes = handle->workspace_bytes,
+                               .written = true}};
   emu_operation operation = {.name = name,
                              .run = run,
                              .payload = &work,

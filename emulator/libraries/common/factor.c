@@ -259,7 +259,8 @@ static CUresult run(const void *payload, emu_execution *execution) {
 CUresult factorisation_submit(const char *name, const factorisation *work, CUstream stream) {
   const factor_operands *operands = &work->operands;
   const matrix *all[] = {&operands->a, &operands->values, &operands->u, &operands->v, &operands->info};
-  emu_range ranges[COUNT_OF(all) + 1] = {{"the workspace", work->workspace, work->workspace_bytes, true}};
+  emu_range ranges[COUNT_OF(all) + 1] = {
+      {.name = "the workspace", .address = work->workspace, .bytes = work->workspace_bytes, .written = true}};
   for (size_t i = 0; i < COUNT_OF(all); i++) {
     if (!matrix_is_aligned(all[i])) return CUDA_ERROR_INVALID_VALUE;
     ranges[i + 1] = matrix_range(all[i], work->batch_count);

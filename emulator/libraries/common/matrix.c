@@ -65,7 +65,10 @@ emu_range matrix_range(const matrix *batch, int64_t batch_count) {
   span = saturating_size(batch->columns - 1, batch->column_step, span);
   span = saturating_size(1, batch_span, span);
   uintptr_t first = (uintptr_t)batch->data - (batch->batch_step < 0 ? batch_span * size : 0);
-  return (emu_range){batch->name, (const void *)first, saturating_size(span, size, 0), batch->written};
+  return (emu_range){.name = batch->name,
+                     .address = (const void *)first,
+                     .bytes = saturating_size(span, size, 0),
+                     .written = batch->written};
 }
 
 CUresult matrix_select(const matrix *batch, int64_t index, emu_execution *execution, matrix *selected) {

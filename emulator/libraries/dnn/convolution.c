@@ -53,12 +53,12 @@ static cudnnStatus_t read_axis(const operation *step, const json_t *settings, in
         CUDNN_STATUS_BAD_PARAM,
         "each spatial dimension needs a positive stride and dilation, and paddings that are not negative");
   }
-  *axis = (spatial_axis){operation_shape(step, X)->sizes[index + 2],
-                         operation_shape(step, W)->sizes[index + 2],
-                         operation_shape(step, Y)->sizes[index + 2],
-                         numbers[0],
-                         numbers[1],
-                         numbers[2]};
+  *axis = (spatial_axis){.input = operation_shape(step, X)->sizes[index + 2],
+                         .window = operation_shape(step, W)->sizes[index + 2],
+                         .output = operation_shape(step, Y)->sizes[index + 2],
+                         .stride = numbers[0],
+                         .dilation = numbers[1],
+                         .padding = numbers[2]};
   int64_t slack = axis->input + axis->padding + numbers[3] - (axis->window - 1) * axis->dilation - 1;
   int64_t expected = slack < 0 ? 0 : slack / axis->stride + 1;
   REQUIRE(axis->output == expected, CUDNN_STATUS_BAD_PARAM_SHAPE_MISMATCH,
@@ -81,14 +81,14 @@ static cudnnStatus_t read_geometry(const operation *step, geometry *result) {
               y->sizes[1] % groups == 0,
           CUDNN_STATUS_BAD_PARAM_SHAPE_MISMATCH,
           "the batch sizes or channel counts of x, w and y do not agree");
-  *result = (geometry){x->sizes[0],
-                       groups,
-                       w->sizes[1],
-                       w->sizes[0] / groups,
-                       1,
-                       1,
-                       1,
-                       rank,
+  *result = (geometry){.images = x->sizes[0],
+                       .groups = groups,
+                       .group_inputs = w->sizes[1],
+                       .group_outputs = w->sizes[0] / groups,
+                       .pixels = 1,
+                       .taps = 1,
+                       .positions = 1,
+                       .rank = rank,
                        .is_flipped = mode == CUDNN_CONVOLUTION};
   for (int i = 0; i < rank; i++) {
     TRY(read_axis(step, settings, i, &result->axes[i]));

@@ -55,8 +55,10 @@ static cudnnStatus_t bind_tensor(binding *bound, size_t index, const json_t *pac
           "tensor %" PRId64 " at %p is not aligned to the %" PRId64 " bytes that it declares",
           description->uid, address, description->alignment);
   if (description->ragged_offsets) return CUDNN_STATUS_SUCCESS;
-  *range = (emu_range){entry->is_output ? "an output tensor" : "an input tensor", address,
-                       layout_bytes(&description->axes, description->type), entry->is_output};
+  *range = (emu_range){.name = entry->is_output ? "an output tensor" : "an input tensor",
+                       .address = address,
+                       .bytes = layout_bytes(&description->axes, description->type),
+                       .written = entry->is_output};
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -92,7 +94,8 @@ EMU_EXPORT cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendD
   REQUIRE(!workspace_bytes || (bound.workspace && is_aligned(bound.workspace, WORKSPACE_ALIGNMENT)),
           CUDNN_STATUS_BAD_PARAM, "the plan needs a workspace of %zu bytes, aligned to %d", workspace_bytes,
           WORKSPACE_ALIGNMENT);
-  emu_range ranges[MAX_TENSORS + 1] = {{"the workspace", bound.workspace, workspace_bytes, true}};
+  emu_range ranges[MAX_TENSORS + 1] = {
+      {.name = "the workspace", .address = bound.workspace, .bytes = workspace_bytes, .written = true}};
   for (size_t i = 0; i < bound.work->tensor_count; i++)
     TRY(bind_tensor(&bound, i, pack->node, &ranges[i + 1]));
   if (emu_trace_begin(__func__)) trace(plan->node, pack->node);

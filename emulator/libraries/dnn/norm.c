@@ -72,13 +72,13 @@ static CUresult compute(const operation *step, double *const values[MAX_OPERANDS
   const shape *x = operation_shape(step, X), *scale = operation_shape(step, SCALE);
   shape statistics = statistics_shape(step);
   int64_t samples = shape_count(&statistics);
-  grouping by = {shape_count(x),
-                 samples,
-                 broadcast_map(&statistics, x),
-                 broadcast_map(scale, x),
-                 values_allocate(samples),
-                 values_allocate(samples),
-                 1.0 / (double)shape_count(scale)};
+  grouping by = {.count = shape_count(x),
+                 .samples = samples,
+                 .sample = broadcast_map(&statistics, x),
+                 .feature = broadcast_map(scale, x),
+                 .first = values_allocate(samples),
+                 .second = values_allocate(samples),
+                 .weight = 1.0 / (double)shape_count(scale)};
   bool has_memory = by.sample && by.feature && by.first && by.second;
   if (has_memory) (is_forward(step) ? forward : backward)(&by, mode_of(step) == CUDNN_LAYER_NORM, values);
   free(by.sample);

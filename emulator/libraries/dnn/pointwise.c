@@ -113,13 +113,13 @@ static const json_t *settings_of(const operation *step) {
 }
 
 static function read_function(const json_t *settings) {
-  return (function){node_integer(settings, CUDNN_ATTR_POINTWISE_MODE, -1),
-                    node_real(settings, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP, 0),
-                    node_real(settings, CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, INFINITY),
-                    node_real(settings, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, 0),
-                    node_real(settings, CUDNN_ATTR_POINTWISE_ELU_ALPHA, 1),
-                    node_real(settings, CUDNN_ATTR_POINTWISE_SOFTPLUS_BETA, 1),
-                    node_real(settings, CUDNN_ATTR_POINTWISE_SWISH_BETA, 1)};
+  return (function){.mode = node_integer(settings, CUDNN_ATTR_POINTWISE_MODE, -1),
+                    .lower_clip = node_real(settings, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP, 0),
+                    .upper_clip = node_real(settings, CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, INFINITY),
+                    .lower_slope = node_real(settings, CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, 0),
+                    .elu_alpha = node_real(settings, CUDNN_ATTR_POINTWISE_ELU_ALPHA, 1),
+                    .softplus_beta = node_real(settings, CUDNN_ATTR_POINTWISE_SOFTPLUS_BETA, 1),
+                    .swish_beta = node_real(settings, CUDNN_ATTR_POINTWISE_SWISH_BETA, 1)};
 }
 
 static CUresult generate_indices(const operation *step, double *const values[MAX_OPERANDS]) {

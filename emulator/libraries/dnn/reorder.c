@@ -52,7 +52,7 @@ static cudnnStatus_t set_filter(cudnnFilterDescriptor_t filter, cudnnDataType_t 
     REQUIRE(sizes[i] > 0 && count <= INT32_MAX, CUDNN_STATUS_BAD_PARAM,
             "a filter has 1 to 2^31 - 1 elements");
   }
-  *filter = (struct cudnnFilterStruct){filter_kind, type, format, extent};
+  *filter = (struct cudnnFilterStruct){.kind = filter_kind, .type = type, .format = format, .extent = extent};
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -125,9 +125,15 @@ EMU_EXPORT cudnnStatus_t cudnnReorderFilterAndBias(cudnnHandle_t handle, cudnnFi
                 reorderedBiasData}};
   for (int i = 0; reorderType == CUDNN_NO_REORDER && i < PART_COUNT; i++) parts[i].to = parts[i].from;
   const emu_range ranges[] = {{"the filter", filterData, bytes_of(&parts[FILTER])},
-                              {"the reordered filter", reorderedFilterData, bytes_of(&parts[FILTER]), true},
+                              {.name = "the reordered filter",
+                               .address = reorderedFilterData,
+                               .bytes = bytes_of(&parts[FILTER]),
+                               .written = true},
                               {"the bias", biasData, bytes_of(&parts[BIAS])},
-                              {"the reordered bias", reorderedBiasData, bytes_of(&parts[BIAS]), true}};
+                              {.name = "the reordered bias",
+                               .address = reorderedBiasData,
+                               .bytes = bytes_of(&parts[BIAS]),
+                               .written = true}};
   if (emu_trace_begin(__func__)) {
     emu_trace_pointer("filter", filterData);
     emu_trace_pointer("reordered_filter", reorderedFilterData);

@@ -56,8 +56,11 @@ static cufftResult execute(const char *name, cufftHandle handle, cufftType type,
   if (emu_trace_begin(name)) trace(plan, &work);
   const emu_range ranges[] = {
       {"the input", input, fft_array_bytes(&work, &work.input), fft_is_complex_to_real(&work)},
-      {"the output", output, fft_array_bytes(&work, &work.output), true},
-      {"the work area", work.work_area, work.work_bytes, true}};
+      {.name = "the output",
+       .address = output,
+       .bytes = fft_array_bytes(&work, &work.output),
+       .written = true},
+      {.name = "the work area", .address = work.work_area, .bytes = work.work_bytes, .written = true}};
   CUresult result = emu_submit(plan->base.stream, &(emu_operation){.name = name,
                                                                    .run = fft_run,
                                                                    .payload = &work,

@@ -52,11 +52,11 @@ EMU_EXPORT cufftResult cufftDestroy(cufftHandle plan) {
 }
 
 void fft_pack_array(const fft_transform *work, int64_t row_length, fft_array *array) {
-  *array = (fft_array){array->data,
-                       array->type,
-                       {work->sizes[0], work->sizes[1], row_length},
-                       1,
-                       work->sizes[0] * work->sizes[1] * row_length};
+  *array = (fft_array){.data = array->data,
+                       .type = array->type,
+                       .embed = {work->sizes[0], work->sizes[1], row_length},
+                       .stride = 1,
+                       .distance = work->sizes[0] * work->sizes[1] * row_length};
 }
 
 static cufftResult read_type(cufftType type, fft_transform *work) {

@@ -3,7 +3,8 @@
 
 static solver_request request_on(factor_method *method, element_type type, int m, int n, const void *a,
                                  int lda) {
-  return (solver_request){{method, {.a = matrix_result("A", a, type, m, n, lda)}, .batch_count = 1}};
+  return (solver_request){
+      {.method = method, .operands = {.a = matrix_result("A", a, type, m, n, lda)}, .batch_count = 1}};
 }
 
 static solver_request potrf(element_type type, cublasFillMode_t uplo, int n, const void *a, int lda) {

@@ -5,7 +5,7 @@ static solver_request syev(element_type type, cusolverEigMode_t job, cublasFillM
                            const void *a, int64_t lda, const void *w, int64_t batch_count) {
   factor_operands operands = {.a = matrix_result("A", a, type, n, n, lda),
                               .values = matrix_result("W", w, element_part_type(type), n, 1, n)};
-  solver_request request = {{factor_eigen, operands, batch_count}, .waits_for_device = true};
+  solver_request request = {.work = {factor_eigen, operands, batch_count}, .waits_for_device = true};
   solver_set_job(&request, job);
   solver_set_triangle(&request, uplo);
   return request;

@@ -14,14 +14,16 @@ static solver_request values_only(const svd_call *call) {
   factor_operands operands = {
       .a = matrix_result("A", call->a, call->type, call->m, call->n, call->lda),
       .values = matrix_result("S", call->s, element_part_type(call->type), rank, 1, rank)};
-  solver_request request = {{factor_svd, operands, .batch_count = 1}, .waits_for_device = true};
+  solver_request request = {.work = {.method = factor_svd, .operands = operands, .batch_count = 1},
+                            .waits_for_device = true};
   solver_require(&request, call->ldu >= larger(call->m, 1) && call->ldv >= larger(call->n, 1),
                  "ldu must be at least m, and ldv at least n, even with no vectors");
   return request;
 }
 
 static solver_request gesvd_of_size(element_type type, int m, int n) {
-  return values_only(&(svd_call){type, m, n, larger(m, 1), larger(m, 1), larger(n, 1)});
+  return values_only(&(svd_call){
+      .type = type, .m = m, .n = n, .lda = larger(m, 1), .ldu = larger(m, 1), .ldv = larger(n, 1)});
 }
 
 static bool is_job(int job) {

@@ -62,7 +62,7 @@ static void decode_brx(ptx_decoder *d, int variant) {
     const ptx_value is_chosen = ptx_equal(d, ptx_source(d, 0, TYPE_U32), ptx_u32(d, index));
     emit_jump(d, ptx_expect_word(&targets))->guard = is_chosen;
   }
-  ptx_emit(d, (ptx_instruction){miss_branch_table, .flow = FLOW_MASKED});
+  ptx_emit(d, (ptx_instruction){.run = miss_branch_table, .flow = FLOW_MASKED});
   end_guarded_region(d, region);
 }
 
@@ -78,8 +78,8 @@ static void pass(ptx_decoder *d, const ptx_operand *actual, const ptx_symbol *fo
   }
   const ptx_value outer = ptx_u32(d, (uint32_t)actual->variable->address),
                   inner = ptx_u32(d, (uint32_t)formal->address);
-  ptx_emit(d, (ptx_instruction){copy_parameter,
-                                {is_result ? outer : inner, is_result ? inner : outer},
+  ptx_emit(d, (ptx_instruction){.run = copy_parameter,
+                                .operands = {is_result ? outer : inner, is_result ? inner : outer},
                                 .offset = (int32_t)formal->size,
                                 .flow = FLOW_MASKED});
 }
@@ -102,7 +102,7 @@ static void call_external(ptx_decoder *d, ptx_text name, const ptx_operand *resu
               d->kernel->info.name, TEXT_ARGUMENTS(name));
   }
   ptx_require(d, arguments->count == external->argument_count && results->count == external->result_count);
-  ptx_instruction in = {external->run, .flow = FLOW_MASKED};
+  ptx_instruction in = {.run = external->run, .flow = FLOW_MASKED};
   for (size_t i = 0; i < arguments->count + results->count; i++) {
     const ptx_operand *operand = i < arguments->count ? &arguments->items[i] : &results->items[0];
     ptx_require(d, operand->kind == OPERAND_VARIABLE && operand->variable->space == SPACE_LOCAL);
@@ -153,7 +153,7 @@ static void decode_leave(ptx_decoder *d, int flow) {
 }
 
 static void decode_trap(ptx_decoder *d, int variant) {
-  ptx_emit(d, (ptx_instruction){trap, .flow = FLOW_MASKED});
+  ptx_emit(d, (ptx_instruction){.run = trap, .flow = FLOW_MASKED});
 }
 
 const ptx_opcode ptx_control_opcodes[] = {

@@ -74,7 +74,8 @@ static void place(allocator *a, ptx_value value) {
   program->register_bytes += WARP_SIZE * (info->is_wide ? 8 : 4);
   if (info->kind != VALUE_PRESET) return;
   const uint64_t bits = info->bits + (info->follows_static_shared ? program->dynamic_shared_address : 0);
-  *PTX_PUSH(&a->d->scratch, a->presets) = (ptx_preset){life->offset, info->is_wide, info->special, bits};
+  *PTX_PUSH(&a->d->scratch, a->presets) =
+      (ptx_preset){.offset = life->offset, .is_wide = info->is_wide, .special = info->special, .bits = bits};
 }
 
 /* Places are vacated only after the instruction, so a result never overlaps another value that it reads. */

@@ -39,9 +39,9 @@ static bool read_label(ptx_decoder *d) {
   if (d->lexer.kind != TOKEN_WORD || after[strspn(after, " \t")] != ':') return false;
   ptx_advance(&d->lexer);
   ptx_advance(&d->lexer);
-  ptx_symbol symbol = {SYMBOL_LABEL, .address = d->routine->code.count};
+  ptx_symbol symbol = {.kind = SYMBOL_LABEL, .address = d->routine->code.count};
   if (ptx_skip_directive(&d->lexer, "branchtargets")) {
-    symbol = (ptx_symbol){SYMBOL_TARGETS, .targets = d->lexer.token.start};
+    symbol = (ptx_symbol){.kind = SYMBOL_TARGETS, .targets = d->lexer.token.start};
     ptx_skip_past(&d->lexer, ';');
   }
   ptx_define(d, name, symbol);
@@ -73,7 +73,7 @@ static ptx_symbol **declare_parameters(ptx_decoder *d, const ptx_variables *vari
   ptx_symbol **symbols = ptx_allocate(&d->scratch, variables->count * sizeof *symbols);
   for (size_t i = 0; i < variables->count; i++) {
     const ptx_variable *variable = &variables->items[i];
-    const ptx_symbol in_block = {SYMBOL_VARIABLE, .space = SPACE_PARAM, .address = variable->address};
+    const ptx_symbol in_block = {.kind = SYMBOL_VARIABLE, .space = SPACE_PARAM, .address = variable->address};
     symbols[i] = d->routine->is_kernel ? ptx_define(d, variable->name, in_block) : ptx_declare(d, variable);
   }
   return symbols;
@@ -109,7 +109,7 @@ const ptx_routine *ptx_decode_routine(ptx_decoder *d, const ptx_declaration *dec
   if (routine) return routine;
   if (++d->call_depth > MAX_CALL_DEPTH) ptx_reject(d, "calls are nested too deeply");
   routine = ptx_allocate(&d->scratch, sizeof *routine);
-  *routine = (ptx_routine){declaration->function, .is_kernel = declaration->kernel};
+  *routine = (ptx_routine){.function = declaration->function, .is_kernel = declaration->kernel};
   if (!routine->is_kernel) routine->return_address = ptx_new_value(d, (ptx_value_info){VALUE_REGISTER});
   ptx_remember_item(d, declaration, routine);
 
@@ -137,7 +137,10 @@ static void decode_kernel(void *argument) {
   ptx_program *program = &d->program;
   d->statement.start = d->kernel->function->name.start;
   ptx_new_value(d, (ptx_value_info){VALUE_REGISTER}); /* stands for none */
-  program->entry = ptx_decode_routine(d, &(ptx_declaration){NULL, d->kernel->function, d->kernel})->entry;
+  program->entry =
+      ptx_decode_routine(
+          d, &(ptx_declaration){.variable = NULL, .function = d->kernel->function, .kernel = d->kernel})
+          ->entry;
   program->dynamic_shared_address =
       (uint32_t)align_up(SHARED_BASE + program->usage.static_shared_bytes, d->dynamic_shared_alignment);
   ptx_allocate_registers(d);

@@ -16,9 +16,9 @@ static ptx_operand *new_items(ptx_decoder *d, size_t count) {
 
 static ptx_operand read_scalar(ptx_decoder *d) {
   const bool is_negated = ptx_skip(&d->lexer, '!');
-  ptx_operand operand = d->lexer.kind == TOKEN_WORD
-                            ? ptx_resolve_name(d, ptx_advance(&d->lexer))
-                            : (ptx_operand){OPERAND_LITERAL, .literal = ptx_expect_literal(&d->lexer)};
+  ptx_operand operand = d->lexer.kind == TOKEN_WORD ? ptx_resolve_name(d, ptx_advance(&d->lexer))
+                                                    : (ptx_operand){.kind = OPERAND_LITERAL,
+                                                                    .literal = ptx_expect_literal(&d->lexer)};
   operand.is_negated = is_negated;
   if (operand.kind == OPERAND_VARIABLE && ptx_skip(&d->lexer, '['))
     ptx_reject(d, "array indices are not implemented");
@@ -27,7 +27,7 @@ static ptx_operand read_scalar(ptx_decoder *d) {
 }
 
 static ptx_operand read_list(ptx_decoder *d, char end) {
-  ptx_operand list = {OPERAND_LIST, .items = &d->items[d->item_count]};
+  ptx_operand list = {.kind = OPERAND_LIST, .items = &d->items[d->item_count]};
   for (; !ptx_skip(&d->lexer, end); list.count++) {
     if (list.count) ptx_expect(&d->lexer, ',');
     *new_items(d, 1) = read_scalar(d);
@@ -38,7 +38,7 @@ static ptx_operand read_list(ptx_decoder *d, char end) {
 static ptx_operand read_address(ptx_decoder *d) {
   ptx_operand *items = new_items(d, 2);
   items[0] = read_scalar(d);
-  ptx_operand address = {OPERAND_ADDRESS, .offset = items[0].offset, .items = items, .count = 1};
+  ptx_operand address = {.kind = OPERAND_ADDRESS, .offset = items[0].offset, .items = items, .count = 1};
   items[0].offset = 0;
   if (ptx_skip(&d->lexer, ',')) {
     ptx_expect(&d->lexer, '{');
@@ -53,7 +53,7 @@ static ptx_operand split_wide_register(ptx_decoder *d, ptx_operand operand) {
   if (operand.kind != OPERAND_REGISTER || operand.type != TYPE_B128) return operand;
   ptx_operand *halves = new_items(d, 2);
   for (int i = 0; i < 2; i++) halves[i] = (ptx_operand){OPERAND_REGISTER, operand.value + i, TYPE_B64};
-  return (ptx_operand){OPERAND_LIST, .items = halves, .count = 2};
+  return (ptx_operand){.kind = OPERAND_LIST, .items = halves, .count = 2};
 }
 
 static ptx_operand read_operand(ptx_decoder *d) {

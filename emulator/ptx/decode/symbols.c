@@ -19,10 +19,13 @@ ptx_symbol *ptx_define(ptx_decoder *d, ptx_text name, ptx_symbol symbol) {
 }
 
 static ptx_symbol new_registers(ptx_decoder *d, ptx_type type, uint32_t count) {
-  const ptx_symbol symbol = {SYMBOL_REGISTERS, type, (ptx_value)d->values.count, SPACE_REGISTER,
+  const ptx_symbol symbol = {.kind = SYMBOL_REGISTERS,
+                             .type = type,
+                             .first = (ptx_value)d->values.count,
+                             .space = SPACE_REGISTER,
                              .size = count};
   for (uint32_t i = 0; i < (type == TYPE_B128 ? 2 * count : count); i++) {
-    ptx_new_value(d, (ptx_value_info){VALUE_REGISTER, .is_wide = type_bits(type) >= 64});
+    ptx_new_value(d, (ptx_value_info){.kind = VALUE_REGISTER, .is_wide = type_bits(type) >= 64});
   }
   return symbol;
 }
@@ -45,7 +48,7 @@ static uint64_t reserve(ptx_decoder *d, uint32_t *used, uint32_t limit, const pt
 
 static ptx_symbol place(ptx_decoder *d, const ptx_variable *variable) {
   ptx_kernel_usage *usage = &d->program.usage;
-  ptx_symbol symbol = {SYMBOL_VARIABLE, .space = variable->space, .size = variable->size};
+  ptx_symbol symbol = {.kind = SYMBOL_VARIABLE, .space = variable->space, .size = variable->size};
   if (variable->space == SPACE_REGISTER) {
     if (variable->size != type_bytes(variable->type)) ptx_reject(d, "vector registers are not implemented");
     return new_registers(d, variable->type, 1);
@@ -134,11 +137,14 @@ ptx_operand ptx_resolve_name(ptx_decoder *d, ptx_text name) {
     const ptx_value value = symbol->first + (symbol->type == TYPE_B128 ? 2 * index : index);
     return (ptx_operand){OPERAND_REGISTER, value, symbol->type};
   }
-  if (symbol && symbol->kind == SYMBOL_VARIABLE) return (ptx_operand){OPERAND_VARIABLE, .variable = symbol};
-  if (text_is(name, "WARP_SZ")) return (ptx_operand){OPERAND_LITERAL, .literal = {WARP_SIZE, TYPE_S64}};
+  if (symbol && symbol->kind == SYMBOL_VARIABLE)
+    return (ptx_operand){.kind = OPERAND_VARIABLE, .variable = symbol};
+  if (text_is(name, "WARP_SZ"))
+    return (ptx_operand){.kind = OPERAND_LITERAL, .literal = {WARP_SIZE, TYPE_S64}};
   ptx_preset preset;
-  if (!ptx_special_named(name, &preset)) return (ptx_operand){OPERAND_NAME, .name = name};
-  const ptx_value_info info = {VALUE_PRESET, preset.is_wide, .special = preset.special, .bits = preset.bits};
+  if (!ptx_special_named(name, &preset)) return (ptx_operand){.kind = OPERAND_NAME, .name = name};
+  const ptx_value_info info = {
+      .kind = VALUE_PRESET, .is_wide = preset.is_wide, .special = preset.special, .bits = preset.bits};
   const ptx_type type = text_is(name, "%is_explicit_cluster") ? TYPE_PRED
                         : preset.is_wide                      ? TYPE_U64
                                                               : TYPE_U32;

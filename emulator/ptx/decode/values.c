@@ -28,8 +28,8 @@ ptx_value ptx_preset_value(ptx_decoder *d, ptx_value_info info) {
 
 ptx_value ptx_constant(ptx_decoder *d, uint64_t bits, ptx_type type) {
   const bool is_wide = type_bits(type) == 64;
-  return ptx_preset_value(d,
-                          (ptx_value_info){VALUE_PRESET, is_wide, .bits = is_wide ? bits : (uint32_t)bits});
+  return ptx_preset_value(
+      d, (ptx_value_info){.kind = VALUE_PRESET, .is_wide = is_wide, .bits = is_wide ? bits : (uint32_t)bits});
 }
 
 ptx_value ptx_temporary(ptx_decoder *d, ptx_type type) {
@@ -69,8 +69,9 @@ ptx_value ptx_compute(ptx_decoder *d, ptx_handler *run, ptx_type type,
                       const ptx_value sources[MAX_OPERANDS - 1]) {
   ptx_require(d, run);
   const ptx_value result = ptx_temporary(d, type);
-  ptx_instruction in = {
-      run, {result | WRITTEN}, .flow = ptx_is_wide(d, result) ? FLOW_LANEWISE_64 : FLOW_LANEWISE_32};
+  ptx_instruction in = {.run = run,
+                        .operands = {result | WRITTEN},
+                        .flow = ptx_is_wide(d, result) ? FLOW_LANEWISE_64 : FLOW_LANEWISE_32};
   memcpy(&in.operands[1], sources, (MAX_OPERANDS - 1) * sizeof *sources);
   ptx_emit(d, in)->guard = 0;
   return result;
@@ -78,8 +79,10 @@ ptx_value ptx_compute(ptx_decoder *d, ptx_handler *run, ptx_type type,
 
 static ptx_value variable_address(ptx_decoder *d, const ptx_symbol *variable, int64_t offset, bool is_wide) {
   const uint64_t address = variable->address + (uint64_t)offset;
-  return ptx_preset_value(
-      d, (ptx_value_info){VALUE_PRESET, is_wide, variable->is_dynamic_shared, .bits = address});
+  return ptx_preset_value(d, (ptx_value_info){.kind = VALUE_PRESET,
+                                              .is_wide = is_wide,
+                                              .follows_static_shared = variable->is_dynamic_shared,
+                                              .bits = address});
 }
 
 ptx_value ptx_read(ptx_decoder *d, const ptx_operand *operand, ptx_type type) {
@@ -176,8 +179,8 @@ ptx_value ptx_generic_address(ptx_decoder *d, ptx_address address) {
 }
 
 ptx_instruction ptx_access_at(const ptx_decoder *d, ptx_handler *run, ptx_address address) {
-  return (ptx_instruction){run,
-                           {address.base},
+  return (ptx_instruction){.run = run,
+                           .operands = {address.base},
                            .offset = address.offset,
                            .flow = FLOW_MASKED,
                            .address_is_wide = ptx_is_wide(d, address.base),

@@ -25,9 +25,10 @@ HOT static void issue(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) 
     whole |= predicate_of(copy->source_sizes[lane] == size) & ptx_lane_bits[lane];
     partial |= predicate_of(copy->source_sizes[lane] != 0) & ptx_lane_bits[lane];
   }
-  ptx_request request = {SPACE_GLOBAL, PTX_ACCESS_READ, size, size};
+  ptx_request request = {.space = SPACE_GLOBAL, .kind = PTX_ACCESS_READ, .size = size, .alignment = size};
   if (whole & mask)
-    ptx_locate_lanes(warp, (ptx_addresses){in->operands[1], 0, true}, whole & mask, request, copy->from);
+    ptx_locate_lanes(warp, (ptx_addresses){.operand = in->operands[1], .offset = 0, .is_wide = true},
+                     whole & mask, request, copy->from);
   FOR_EACH_LANE (lane, partial & ~whole & mask) {
     request.size = copy->source_sizes[lane];
     if (request.size > size)
@@ -105,16 +106,19 @@ static void decode_cp(ptx_decoder *d, int variant) {
   if (ptx_accept(d, "bulk")) {
     ptx_decode_bulk_copy(d);
   } else if (ptx_accept(d, "commit_group")) {
-    ptx_emit(d, (ptx_instruction){commit, .flow = FLOW_MASKED});
+    ptx_emit(d, (ptx_instruction){.run = commit, .flow = FLOW_MASKED});
   } else if (ptx_accept(d, "wait_group")) {
-    ptx_emit(d, (ptx_instruction){wait_for_groups, .offset = (s32)ptx_immediate(d, 0), .flow = FLOW_MASKED});
+    ptx_emit(d, (ptx_instruction){
+                    .run = wait_for_groups, .offset = (s32)ptx_immediate(d, 0), .flow = FLOW_MASKED});
   } else if (ptx_accept(d, "wait_all")) {
-    ptx_emit(d, (ptx_instruction){wait_for_groups, .offset = -1, .flow = FLOW_MASKED});
+    ptx_emit(d, (ptx_instruction){.run = wait_for_groups, .offset = -1, .flow = FLOW_MASKED});
   } else if (ptx_accept(d, "mbarrier")) {
     ptx_require(d, ptx_accept(d, "arrive") && ptx_accept(d, "b64"));
     const ptx_value barrier = ptx_generic_address(d, ptx_read_address(d, 0, ptx_take_space(d)));
-    ptx_emit(d, (ptx_instruction){
-                    arrive_when_copied, {barrier}, .flow = FLOW_MASKED, .flags = ptx_accept(d, "noinc")});
+    ptx_emit(d, (ptx_instruction){.run = arrive_when_copied,
+                                  .operands = {barrier},
+                                  .flow = FLOW_MASKED,
+                                  .flags = ptx_accept(d, "noinc")});
   } else {
     decode_copy(d);
   }

@@ -87,8 +87,10 @@ static void enqueue(ptx_bulk_copy copy, u32 receiver) {
   ptx_warp *warp = copy.warp;
   const ptx_instruction *in = copy.issued_by;
   const u64 to = address_in(&copy, DESTINATION, receiver), from = address_in(&copy, SOURCE, 0);
-  ptx_request request = {SPACE_GENERIC, PTX_ACCESS_READ, copy.size,
-                         copy.map.rank ? TENSOR_ALIGNMENT : BULK_ALIGNMENT};
+  ptx_request request = {.space = SPACE_GENERIC,
+                         .kind = PTX_ACCESS_READ,
+                         .size = copy.size,
+                         .alignment = copy.map.rank ? TENSOR_ALIGNMENT : BULK_ALIGNMENT};
   if (!(in->flags & FROM_TENSOR)) copy.from = ptx_locate(warp, copy.lane, from, request);
   request.kind = copy.reduces ? PTX_ACCESS_SYNCHRONIZING : PTX_ACCESS_WRITE;
   if (!(in->flags & TO_TENSOR)) copy.to = ptx_locate(warp, copy.lane, to, request);
@@ -102,10 +104,10 @@ static void enqueue(ptx_bulk_copy copy, u32 receiver) {
 
 static void issue(ptx_warp *warp, const ptx_instruction *in, uint32_t mask) {
   FOR_EACH_LANE (lane, mask) {
-    ptx_bulk_copy copy = {warp,
-                          in,
-                          lane,
-                          warp->bulk_groups[lane],
+    ptx_bulk_copy copy = {.warp = warp,
+                          .issued_by = in,
+                          .lane = lane,
+                          .group = warp->bulk_groups[lane],
                           .reduces = in->flags & REDUCES,
                           .operation = in->operation,
                           .type = in->type};
@@ -133,7 +135,7 @@ static ptx_value generic_source(ptx_decoder *d, size_t index, ptx_space space) {
 
 static void decode_issue(ptx_decoder *d) {
   ptx_take_cache_hints(d);
-  ptx_instruction in = {issue, .flow = FLOW_MASKED, .flags = ptx_accept(d, "reduce") ? REDUCES : 0};
+  ptx_instruction in = {.run = issue, .flow = FLOW_MASKED, .flags = ptx_accept(d, "reduce") ? REDUCES : 0};
   if (in.flags) in.operation = (uint8_t)ptx_choose(d, PTX_ATOMIC_NAMES);
   const ptx_space to = ptx_take_space(d), from = ptx_take_space(d);
   const bool is_store = to == SPACE_GLOBAL;
@@ -164,10 +166,11 @@ static void decode_issue(ptx_decoder *d) {
 
 void ptx_decode_bulk_copy(ptx_decoder *d) {
   if (ptx_accept(d, "commit_group")) {
-    ptx_emit(d, (ptx_instruction){commit, .flow = FLOW_MASKED});
+    ptx_emit(d, (ptx_instruction){.run = commit, .flow = FLOW_MASKED});
   } else if (ptx_accept(d, "wait_group")) {
     ptx_accept(d, "read");
-    ptx_emit(d, (ptx_instruction){wait_for_groups, .offset = (s32)ptx_immediate(d, 0), .flow = FLOW_MASKED});
+    ptx_emit(d, (ptx_instruction){
+                    .run = wait_for_groups, .offset = (s32)ptx_immediate(d, 0), .flow = FLOW_MASKED});
   } else if (ptx_accept(d, "prefetch")) {
     ptx_ignore_rest(d);
   } else {

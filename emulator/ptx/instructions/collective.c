@@ -131,7 +131,7 @@ static void emit_collective(ptx_decoder *d, ptx_instruction in, size_t members_i
 
 static void decode_shfl(ptx_decoder *d, int variant) {
   ptx_require(d, ptx_accept(d, "b32"));
-  ptx_instruction in = {shuffle, .operation = ptx_choose(d, "up down bfly idx")};
+  ptx_instruction in = {.run = shuffle, .operation = ptx_choose(d, "up down bfly idx")};
   for (size_t i = 1; i <= 3; i++) in.operands[i] = ptx_source(d, i, TYPE_B32);
   emit_collective(d, in, 4);
 }
@@ -139,20 +139,23 @@ static void decode_shfl(ptx_decoder *d, int variant) {
 static void decode_vote(ptx_decoder *d, int variant) {
   const int mode = ptx_choose(d, "all any uni ballot");
   ptx_require(d, ptx_accept(d, mode == VOTE_BALLOT ? "b32" : "pred"));
-  emit_collective(d, (ptx_instruction){vote, {0, ptx_source(d, 1, TYPE_PRED)}, .operation = mode}, 2);
+  emit_collective(
+      d, (ptx_instruction){.run = vote, .operands = {0, ptx_source(d, 1, TYPE_PRED)}, .operation = mode}, 2);
 }
 
 static void decode_match(ptx_decoder *d, int variant) {
   const ptx_type type = ptx_take_type(d);
   const ptx_value value = ptx_resize(d, ptx_source(d, 1, type), type, TYPE_B64);
-  emit_collective(d, (ptx_instruction){match, {0, value}, .operation = ptx_choose(d, "any all")}, 2);
+  emit_collective(
+      d, (ptx_instruction){.run = match, .operands = {0, value}, .operation = ptx_choose(d, "any all")}, 2);
 }
 
 static void decode_redux(ptx_decoder *d, int variant) {
   const ptx_atomic operation = ptx_choose(d, PTX_ATOMIC_NAMES);
   const ptx_type type = ptx_take_type(d);
   ptx_require(d, operation <= ATOMIC_XOR && type_bits(type) == 32);
-  ptx_instruction in = {reduce, {0, ptx_source(d, 1, type)}, .type = type, .operation = operation};
+  ptx_instruction in = {
+      .run = reduce, .operands = {0, ptx_source(d, 1, type)}, .type = type, .operation = operation};
   if (type == TYPE_F32) {
     ptx_require(d, operation == ATOMIC_MIN || operation == ATOMIC_MAX);
     in.run = reduce_floats;
@@ -168,8 +171,9 @@ static void decode_elect(ptx_decoder *d, int variant) {
 
 static void decode_activemask(ptx_decoder *d, int variant) {
   ptx_require(d, ptx_accept(d, "b32"));
-  ptx_emit(d, (ptx_instruction){
-                  read_active_mask, {ptx_target(d, ptx_operand_at(d, 0), TYPE_B32)}, .flow = FLOW_MASKED});
+  ptx_emit(d, (ptx_instruction){.run = read_active_mask,
+                                .operands = {ptx_target(d, ptx_operand_at(d, 0), TYPE_B32)},
+                                .flow = FLOW_MASKED});
 }
 
 const ptx_opcode ptx_collective_opcodes[] = {

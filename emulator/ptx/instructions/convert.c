@@ -176,14 +176,14 @@ static void decode_cvt(ptx_decoder *d, int variant) {
   const ptx_type to = ptx_take_type(d), from = ptx_take_type(d);
   const int whole = ptx_accept_any(d, "rni rzi rmi rpi");
   const int rounding = whole >= 0 ? whole : ptx_accept_any(d, "rn rz rm rp rna");
-  const conversion c = {type_element(to),
-                        type_element(from),
-                        rounding < 0 ? ROUND_NEAREST : rounding,
-                        whole >= 0,
-                        ptx_accept(d, "ftz"),
-                        ptx_accept(d, "sat"),
-                        ptx_accept(d, "relu"),
-                        ptx_accept(d, "satfinite")};
+  const conversion c = {.to = type_element(to),
+                        .from = type_element(from),
+                        .rounding = rounding < 0 ? ROUND_NEAREST : rounding,
+                        .to_whole = whole >= 0,
+                        .flushes = ptx_accept(d, "ftz"),
+                        .saturates = ptx_accept(d, "sat"),
+                        .rectifies = ptx_accept(d, "relu"),
+                        .finite = ptx_accept(d, "satfinite")};
   ptx_require(d, type_bits(to) >= 8 && type_bits(from) >= 8 && c.to > TYPE_B128 && c.from > TYPE_B128);
   if (type_is_pair(to)) {
     ptx_value halves[2];

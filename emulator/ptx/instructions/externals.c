@@ -9,8 +9,9 @@ enum { MAX_PRINTED = 1024 };
 
 static uint8_t *argument_at(ptx_warp *warp, const ptx_instruction *in, unsigned lane, size_t index,
                             uint32_t size) {
-  return ptx_locate(warp, lane, lanes_32(warp, in->operands[index])[lane],
-                    (ptx_request){SPACE_LOCAL, PTX_ACCESS_READ, size, 1});
+  return ptx_locate(
+      warp, lane, lanes_32(warp, in->operands[index])[lane],
+      (ptx_request){.space = SPACE_LOCAL, .kind = PTX_ACCESS_READ, .size = size, .alignment = 1});
 }
 
 static uint64_t argument(ptx_warp *warp, const ptx_instruction *in, unsigned lane, size_t index,
@@ -21,7 +22,7 @@ static uint64_t argument(ptx_warp *warp, const ptx_instruction *in, unsigned lan
 }
 
 static void read_string(ptx_warp *warp, unsigned lane, uint64_t address, char *out, size_t capacity) {
-  const ptx_request request = {SPACE_GENERIC, PTX_ACCESS_READ, 1, 1};
+  const ptx_request request = {.space = SPACE_GENERIC, .kind = PTX_ACCESS_READ, .size = 1, .alignment = 1};
   size_t size = 0;
   while (size + 1 < capacity && (out[size] = (char)*ptx_locate(warp, lane, address + size, request))) size++;
   out[size] = '\0';
@@ -60,7 +61,8 @@ static uint64_t take_value(value_list *list, uint32_t size) {
   uint64_t bits = 0;
   list->next = align_up(list->next, size) + size;
   list->taken++;
-  const ptx_request request = {SPACE_GENERIC, PTX_ACCESS_READ, size, size};
+  const ptx_request request = {
+      .space = SPACE_GENERIC, .kind = PTX_ACCESS_READ, .size = size, .alignment = size};
   memcpy(&bits, ptx_locate(list->warp, list->lane, list->next - size, request), size);
   return bits;
 }

@@ -17,8 +17,9 @@ enum { EXPECTS_BYTES = 1, BY_PARITY = 2 };
 static ptx_mbarrier *locate_barrier(ptx_warp *warp, unsigned lane, u64 address) {
   if (space_of(address) != SPACE_SHARED)
     ptx_fault(warp, lane, PTX_ILLEGAL_ADDRESS, "an mbarrier must be in shared memory");
-  return (ptx_mbarrier *)ptx_locate(warp, lane, address,
-                                    (ptx_request){SPACE_GENERIC, PTX_ACCESS_SYNCHRONIZING, 8, 8});
+  return (ptx_mbarrier *)ptx_locate(
+      warp, lane, address,
+      (ptx_request){.space = SPACE_GENERIC, .kind = PTX_ACCESS_SYNCHRONIZING, .size = 8, .alignment = 8});
 }
 
 ptx_mbarrier *ptx_mbarrier_at(ptx_warp *warp, unsigned lane, u64 generic_address) {
@@ -57,7 +58,7 @@ static void initialize(ptx_warp *warp, const ptx_instruction *in, uint32_t mask)
     if (!count || count > MAX_ARRIVALS)
       ptx_fault(warp, lane, PTX_ILLEGAL_INSTRUCTION, "an mbarrier cannot expect %u arrivals", count);
     *locate_barrier(warp, lane, lanes_64(warp, in->operands[1])[lane]) =
-        (ptx_mbarrier){count, count, .state = INITIALIZED};
+        (ptx_mbarrier){.pending = count, .expected = count, .state = INITIALIZED};
   }
 }
 
@@ -121,7 +122,8 @@ static void complete_store(ptx_warp *warp, const ptx_instruction *in, uint32_t m
 void ptx_decode_completion(ptx_decoder *d, ptx_space space, size_t bytes) {
   if (!ptx_accept(d, "async") || !ptx_accept(d, "mbarrier::complete_tx::bytes")) return;
   const ptx_value barrier = ptx_generic_address(d, ptx_read_address(d, 2, space));
-  ptx_emit(d, (ptx_instruction){complete_store, {barrier}, .offset = (s32)bytes, .flow = FLOW_MASKED});
+  ptx_emit(d, (ptx_instruction){
+                  .run = complete_store, .operands = {barrier}, .offset = (s32)bytes, .flow = FLOW_MASKED});
 }
 
 UNARY(pending_count, u32, u64, from_token(a).pending)
@@ -140,7 +142,7 @@ static void decode_mbarrier(ptx_decoder *d, int variant) {
   ptx_accept(d, "noComplete");
   ptx_handler *const handlers[] = {initialize, invalidate, update,    update,
                                    update,     update,     test_wait, test_wait};
-  ptx_instruction in = {handlers[operation], .flow = FLOW_MASKED, .operation = operation};
+  ptx_instruction in = {.run = handlers[operation], .flow = FLOW_MASKED, .operation = operation};
   in.flags = (ptx_accept(d, "expect_tx") ? EXPECTS_BYTES : 0) | (ptx_accept(d, "parity") ? BY_PARITY : 0);
   const size_t has_result = operation >= ARRIVE;
   const bool waits = operation >= TEST_WAIT;

@@ -66,7 +66,8 @@ static void decode_mma(ptx_decoder *d, int variant) {
   for (size_t i = 0; i < COUNT_OF(types); i++) *types[i] = ptx_take_type(d);
   ptx_require(d, (p->m == TILE_ROWS || (p->m == 8 && p->d != TYPE_F32)) && p->n == TILE_COLUMNS);
   ptx_require(d, ptx_types_multiply(p));
-  ptx_instruction in = {p->a == TYPE_F64 || p->a == TYPE_B1 ? multiply_words : multiply, .detail = form};
+  ptx_instruction in = {.run = p->a == TYPE_F64 || p->a == TYPE_B1 ? multiply_words : multiply,
+                        .detail = form};
   ptx_require(d, p->k <= MAX_DEPTH || p->a == TYPE_B1);
   if (p->a == TYPE_B1) in.flags = ptx_accept(d, "popc") && ptx_choose(d, "and xor");
   ptx_list_targets(d, &in, ptx_operand_at(d, 0), fragment_length(d, p->m * p->n, p->d), p->d);

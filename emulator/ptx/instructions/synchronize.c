@@ -69,7 +69,7 @@ static void wait_for_prerequisites(ptx_warp *warp, const ptx_instruction *in, ui
 static void decode_cluster_barrier(ptx_decoder *d) {
   ptx_take_ordering(d);
   if (ptx_choose(d, "arrive wait") == 0) {
-    ptx_emit(d, (ptx_instruction){arrive_in_cluster, .flow = FLOW_MASKED});
+    ptx_emit(d, (ptx_instruction){.run = arrive_in_cluster, .flow = FLOW_MASKED});
     return;
   }
   const ptx_value waits = COMPUTE(d, poll_cluster, TYPE_PRED, 0);
@@ -92,8 +92,10 @@ static void decode_barrier(ptx_decoder *d, int variant) {
     return;
   }
   const size_t reduces = operation == BARRIER_REDUCE, count = ptx_operand_count(d);
-  ptx_instruction in = {
-      arrive, {ptx_source(d, reduces, TYPE_U32)}, .flow = FLOW_BARRIER, .operation = operation};
+  ptx_instruction in = {.run = arrive,
+                        .operands = {ptx_source(d, reduces, TYPE_U32)},
+                        .flow = FLOW_BARRIER,
+                        .operation = operation};
   if (count > 1 + 2 * reduces) in.operands[1] = ptx_source(d, reduces + 1, TYPE_U32);
   if (reduces) in.operands[2] = ptx_source(d, count - 1, TYPE_PRED);
   if (operation == BARRIER_ARRIVE) {
@@ -110,12 +112,12 @@ static void decode_barrier(ptx_decoder *d, int variant) {
 static void decode_fence(ptx_decoder *d, int variant) {
   const bool reaches_other_workers = ptx_accept_any(d, "gl gpu sys") >= 0;
   ptx_ignore_rest(d);
-  if (reaches_other_workers) ptx_emit(d, (ptx_instruction){fence, .flow = FLOW_MASKED});
+  if (reaches_other_workers) ptx_emit(d, (ptx_instruction){.run = fence, .flow = FLOW_MASKED});
 }
 
 static void decode_nanosleep(ptx_decoder *d, int variant) {
   ptx_source(d, 0, ptx_take_type(d));
-  ptx_emit(d, (ptx_instruction){sleep_briefly, .flow = FLOW_MASKED});
+  ptx_emit(d, (ptx_instruction){.run = sleep_briefly, .flow = FLOW_MASKED});
 }
 
 static void decode_griddepcontrol(ptx_decoder *d, int variant) {
@@ -124,7 +126,7 @@ static void decode_griddepcontrol(ptx_decoder *d, int variant) {
     return;
   }
   ptx_program_of(d)->usage.waits_for_prerequisites = true;
-  ptx_emit(d, (ptx_instruction){wait_for_prerequisites, .flow = FLOW_MASKED});
+  ptx_emit(d, (ptx_instruction){.run = wait_for_prerequisites, .flow = FLOW_MASKED});
 }
 
 static void decode_without_effect(ptx_decoder *d, int variant) {

@@ -16,10 +16,12 @@ static uint32_t box_extent(const ptx_tensor_map *map, unsigned dimension) {
 
 void ptx_read_tensor_map(ptx_bulk_copy *copy, uint64_t address, unsigned rank) {
   ptx_tensor_map *map = &copy->map;
-  memcpy(map,
-         ptx_locate(copy->warp, copy->lane, address,
-                    (ptx_request){SPACE_GENERIC, PTX_ACCESS_READ, sizeof *map, 64}),
-         sizeof *map);
+  memcpy(
+      map,
+      ptx_locate(copy->warp, copy->lane, address,
+                 (ptx_request){
+                     .space = SPACE_GENERIC, .kind = PTX_ACCESS_READ, .size = sizeof *map, .alignment = 64}),
+      sizeof *map);
   const char *problem = NULL;
   if (map->magic != PTX_TENSOR_MAP_MAGIC || map->box[0] > MAX_ROW_BYTES / 8) {
     problem = "was not made by cuTensorMapEncodeTiled";
@@ -57,7 +59,10 @@ static row_part locate_row(const ptx_bulk_copy *copy, uint32_t row, ptx_access_k
     if ((uint64_t)index >= map->sizes[i]) return (row_part){0};
     address += (uint64_t)index * map->strides[i - 1];
   }
-  const ptx_request request = {SPACE_GLOBAL, kind, (uint32_t)((end - begin) * element), (uint32_t)element};
+  const ptx_request request = {.space = SPACE_GLOBAL,
+                               .kind = kind,
+                               .size = (uint32_t)((end - begin) * element),
+                               .alignment = (uint32_t)element};
   return (row_part){ptx_locate(copy->warp, copy->lane, address, request),
                     (uint32_t)((begin - start) * element), request.size};
 }

@@ -73,7 +73,7 @@ static void decode_multiply(ptx_decoder *d) {
   ptx_require(d, p->m == WARPGROUP_WARPS * TILE_ROWS && p->n % TILE_COLUMNS == 0 && p->k <= DEPTH_BYTES &&
                      p->k * type_bits(p->a) == 8 * DEPTH_BYTES && ptx_types_multiply(p));
   form->d_count = p->n * type_bits(p->d) / 64;
-  ptx_instruction in = {multiply, .detail = form};
+  ptx_instruction in = {.run = multiply, .detail = form};
   ptx_list_targets(d, &in, ptx_operand_at(d, 0), form->d_count, p->d);
   ptx_list_sources(d, &in, ptx_operand_at(d, 0), form->d_count, p->d);
   const bool a_is_shared = ptx_operand_at(d, 1)->kind != OPERAND_LIST;

@@ -163,7 +163,12 @@ static void report_accesses(void *argument) {
 ptx_status ptx_kernel_launch(ptx_kernel *kernel, const ptx_launch *launch, ptx_error *error) {
   ptx_status status = ptx_kernel_prepare(kernel, NULL, error);
   if (status != PTX_OK) return status;
-  grid_run run = {kernel, launch, 1, .error = error, .lock = PTHREAD_MUTEX_INITIALIZER, .worker_count = 1};
+  grid_run run = {.kernel = kernel,
+                  .launch = launch,
+                  .cluster_count = 1,
+                  .error = error,
+                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                  .worker_count = 1};
   for (int axis = 0; axis < 3; axis++) {
     run.cluster_count *= launch->grid[axis] / (launch->cluster[axis] ? launch->cluster[axis] : 1);
   }

@@ -57,9 +57,12 @@ static region shared_region(const ptx_warp *warp, unsigned lane, uint64_t addres
 
 static region region_of(const ptx_warp *warp, unsigned lane, uint64_t address, ptx_space space) {
   const ptx_worker *worker = warp->worker;
-  if (space == SPACE_LOCAL) return (region){0, worker->program->usage.local_bytes, local_memory(warp, lane)};
+  if (space == SPACE_LOCAL)
+    return (region){.begin = 0, .size = worker->program->usage.local_bytes, .host = local_memory(warp, lane)};
   if (space == SPACE_PARAM)
-    return (region){0, worker->kernel->info.parameter_bytes, (uint8_t *)worker->launch->parameters};
+    return (region){.begin = 0,
+                    .size = worker->kernel->info.parameter_bytes,
+                    .host = (uint8_t *)worker->launch->parameters};
   if (space_has_window(space)) return shared_region(warp, lane, address, space == SPACE_CLUSTER);
   return global_region(warp, address);
 }
@@ -81,8 +84,11 @@ static ALWAYS_INLINE void log_access(const ptx_warp *warp, uint64_t begin, uint6
   /* Each instruction's first access is kept even so, so that no buffer goes unreported. */
   if (worker->accesses.count >= MAX_LOGGED_ACCESSES && site->access) return;
   site->access = (uint32_t)worker->accesses.count;
-  *PTX_PUSH(&worker->pool, worker->accesses) =
-      (ptx_access){begin, end, kind, before_wait, warp->current->is_read_only};
+  *PTX_PUSH(&worker->pool, worker->accesses) = (ptx_access){.begin = begin,
+                                                            .end = end,
+                                                            .kind = kind,
+                                                            .before_wait = before_wait,
+                                                            .is_invariant = warp->current->is_read_only};
 }
 
 static _Noreturn void refuse(const ptx_warp *warp, unsigned lane, uint64_t address, ptx_request request,

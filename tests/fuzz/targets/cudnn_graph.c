@@ -22,8 +22,8 @@ void fuzz_one(xrt_bytes input) {
   xrt_arena arena = {0};
   xrt_frontend_graph graph;
   xrt_error error;
-  xrt_script script = {.arena = &arena};
-  xrt_status status = xrt_saved_graph_read(input, &script, &error);
+  xrt_graph_spec spec = {.arena = &arena};
+  xrt_status status = xrt_saved_graph_read(input, &spec, &error);
   if (status != XRT_OK) fuzz_check_refusal(status, &error);
   status = xrt_frontend_graph_read(&arena, input, &graph, &error);
   if (status != XRT_OK) fuzz_check_refusal(status, &error);
