@@ -1,5 +1,6 @@
 """Requests that would never end."""
 
+import dataclasses
 import signal
 import subprocess
 
@@ -21,6 +22,13 @@ def test_the_timeout_ends_a_loop(xrt, mode, endless, command):
     message = failure(xrt, command, *endless, "--mode", mode, "--timeout", 1)
     assert "cannot be stopped" not in message
     assert "deadline" in message or "timed out" in message
+
+
+def test_the_zeros_of_bench_cannot_loop_for_ever(xrt, endless):
+    """With computing off, the script keeps the loop going at little cost."""
+    quick = dataclasses.replace(xrt, environment={"XRT_EMULATOR_COMPUTE": "0", "XRT_EMULATOR_SCALARS": "1"})
+    message = failure(quick, "bench", *endless[:3], "--mode", "stream")
+    assert "100000" in message and "the inputs were zeros" in message
 
 
 def test_ctrl_c_ends_a_loop_and_leaves_no_file(xrt, mode, endless, tmp_path):

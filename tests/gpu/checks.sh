@@ -108,7 +108,8 @@ serves() {
 
 # The loop of this model never ends for a zero, which is what `xrt bench` gives it.
 stops() {
-  bundled xrt bench "$BUNDLE/fixtures/models/doublings" --device gpu --mode graph --timeout 1 2>"$WORK/stop"
+  bundled xrt bench "$BUNDLE/fixtures/models/doublings" --device gpu --mode graph --timeout 1 \
+    --max-iterations 1000000000000 2>"$WORK/stop"
   cat "$WORK/stop"
   grep -q 'stopped at its deadline' "$WORK/stop"
 }

@@ -10,7 +10,7 @@
 #include "frontends/cli/commands/command.h"
 
 enum { CALLS = FIRST_LONG_OPTION, ROTATE, MAX_BUFFER_SETS, JSON };
-enum { MAX_CALLS = 100000000, MAX_SETS = 100000 };
+enum { MAX_CALLS = 100000000, MAX_SETS = 100000, MAX_ITERATIONS_ON_ZEROS = 100000 };
 
 typedef struct {
   session_options session;
@@ -34,6 +34,11 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
     case ARGP_KEY_INIT:
       options->measurement.rotate = 1;
       state->child_inputs[0] = &options->session;
+      return 0;
+    case ARGP_KEY_END:
+      /* Zeros may never leave a loop. */
+      if (!options->session.inputs.count && !options->session.settings.context.max_loop_iterations)
+        options->session.settings.context.max_loop_iterations = MAX_ITERATIONS_ON_ZEROS;
       return 0;
     case CALLS:
       options->measurement.calls = parse_number(state, "--calls", text, 1, MAX_CALLS);
@@ -108,7 +113,10 @@ static bool bench(const void *parsed) {
   session *opened;
   measurement result;
   TRY(session_open(&options->session, &opened) && session_start(opened, true));
-  TRY(measure(opened, options->measurement, &result));
+  if (!measure(opened, options->measurement, &result)) {
+    bool had_zeros = !options->session.inputs.count && opened->function->input_count;
+    return had_zeros && fail("note: the inputs were zeros; give real ones with --inputs");
+  }
   TRY(launcher_leave());
   if (!launcher_is_first()) return true;
   session_report_fallback(opened);
