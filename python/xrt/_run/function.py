@@ -70,7 +70,7 @@ class LoadedFunction:
         self.inputs = tuple(describe(tensor, names) for tensor in function.inputs[: function.input_count])
         self.outputs = tuple(describe(tensor, names) for tensor in function.outputs[: function.output_count])
         # Each extent of each output: a number, or the place of a named size.
-        self._shapes = [
+        self._shapes: list[list[tuple[bool, Any]]] = [
             [
                 (True, names.index(name)) if name else (False, size)
                 for size, name in zip(each.shape, each.sizes, strict=True)
