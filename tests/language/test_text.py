@@ -189,6 +189,16 @@ def test_refuses_a_message_that_the_template_would_rewrite(tmp_path):
     assert 'contains "</think>"' in chat(tmp_path, "user", "a</think>b")["error"]
 
 
+def test_drops_the_reasoning_of_earlier_answers(tmp_path):
+    template = each_message(
+        "{{ m.content.split('</think>')[-1].lstrip('\\n') "
+        "if m.role == 'assistant' and '</think>' in m.content else m.content }}<|end|>"
+    )
+    store(tmp_path, family("gpt2"), template)
+    found = chat(tmp_path, "user", "a</think>b", "assistant", "c</think>d</think>\n\n e", "user", "\nf")
+    assert found == family("gpt2").encode("a</think>b<|end|> e<|end|>\nf<|end|><|start|>assistant\n").ids
+
+
 def test_warns_of_a_system_message_that_it_cannot_place(tmp_path):
     template = each_message(
         "{% if m.role != 'system' %}"

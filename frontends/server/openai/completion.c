@@ -87,11 +87,11 @@ static void put_choice(completion *self, bool has_role, text_view text, finish_r
 
 /* Ends an object. */
 static void put_usage(completion *self) {
+  json_int_t prompt = (json_int_t)self->prompt_count, answer = (json_int_t)self->token_count;
   put(self, ",\"usage\":");
-  put_json(self, json_pack("{sI sI sI s{sI}}", "prompt_tokens", (json_int_t)self->prompt_count,
-                           "completion_tokens", (json_int_t)self->token_count, "total_tokens",
-                           (json_int_t)(self->prompt_count + self->token_count), "prompt_tokens_details",
-                           "cached_tokens", (json_int_t)self->cached_count));
+  put_json(self, json_pack("{sI sI sI s{sI}}", "prompt_tokens", prompt, "completion_tokens", answer,
+                           "total_tokens", prompt + answer, "prompt_tokens_details", "cached_tokens",
+                           (json_int_t)self->cached_count));
   put(self, "}");
 }
 
@@ -118,7 +118,7 @@ static bool read_update(completion *self, read_extent extent, generation_update 
   return true;
 }
 
-/* Lets go of the model, which a slow reader would otherwise keep loaded. */
+/* Lets go of the model, without waiting for the last bytes to be sent. */
 static void end(completion *self) {
   if (self->has_ended) return;
   self->has_ended = true;

@@ -1,6 +1,7 @@
 /* "joints" has an entry such as "user assistant" for each pair of roles that may follow one another, with
- * "start" and "end" for the two ends. Its "parts" are texts, control tokens and {"date": FORMAT}. "reserved"
- * lists the texts that the template, or the model, would take for more than text. */
+ * "start" and "end" for the two ends. Its "parts" are texts, control tokens and {"date": FORMAT}, and its
+ * other keys say how the message after it is trimmed. "reserved" lists the texts that the template, or the
+ * model, would take for more than text. */
 #include "chat_template.h"
 
 #include <stdio.h>
@@ -115,6 +116,19 @@ static bool has_flag(const json_t *joint, const char *name) {
   return json_is_true(json_object_get(joint, name));
 }
 
+/* Templates drop an earlier answer's reasoning. */
+static text_view kept_part(const json_t *joint, text_view text) {
+  text_view marker = view_of(json_object_get(joint, "keeps_after"));
+  size_t start = 0;
+  for (const char *found; marker.size && start < text.size &&
+                          (found = memmem(text.data + start, text.size - start, marker.data, marker.size));) {
+    start = (size_t)(found - text.data) + marker.size;
+  }
+  bool drops_new_lines = start && has_flag(joint, "drops_new_lines");
+  while (drops_new_lines && start < text.size && text.data[start] == '\n') start++;
+  return text_slice(text, start, text.size);
+}
+
 static bool write_message(prompt_writer *self, const json_t *chat, const json_t *joint, text_view text,
                           size_t index) {
   if (!unicode_check(text, self->error)) return false;
@@ -131,7 +145,7 @@ static bool write_message(prompt_writer *self, const json_t *chat, const json_t 
   }
   unsigned strip = STRIP_SEPARATORS | (has_flag(joint, "strips_start") ? STRIP_START : 0) |
                    (has_flag(joint, "strips_end") ? STRIP_END : 0);
-  return write_text(self, unicode_strip(text, strip));
+  return write_text(self, unicode_strip(kept_part(joint, text), strip));
 }
 
 bool chat_template_encode(const json_t *chat, const tokenizer *words, const chat_message *messages,

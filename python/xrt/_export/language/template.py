@@ -58,12 +58,18 @@ def _pairs(roles: Roles) -> list[Pair]:
 @dataclass(frozen=True)
 class _Joint:
     text: str
-    # These three are about the message that follows.
+    # The rest are about the message that follows.
     strips_start: bool = False
     strips_end: bool = False
     needs_text: bool = False
+    keeps_after: str = ""
+    """All up to the last of these is dropped, as templates do with an earlier answer's reasoning."""
+    drops_new_lines: bool = False
+    """And so are the new lines that then come first."""
 
     def followed_by(self, text: str) -> str:
+        if self.keeps_after and self.keeps_after in text:
+            text = text.rpartition(self.keeps_after)[2].lstrip("\n" * self.drops_new_lines)
         text = text.lstrip() if self.strips_start else text
         return self.text + (text.rstrip() if self.strips_end else text)
 
@@ -94,7 +100,7 @@ class Template:
         self._verify(self._joints)
         for roles in _OPTIONAL:
             self._try_to_add(roles)
-        self._reserve_literals()
+        self._handle_literals()
 
     def render(self, roles: Roles, texts: Sequence[str], date: Callable[[str], str] = time.strftime) -> str:
         messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
@@ -163,17 +169,35 @@ class Template:
         else:
             self._joints = joints
 
-    def _reserve_literals(self) -> None:
-        """Finds the texts that the template looks for in a message."""
-        for text, roles in itertools.product(self._literals, list(self.conversations(3))):
+    def _dropping_reasoning(self, marker: str) -> Iterator[dict[Pair, _Joint]]:
+        if any(joint.keeps_after for joint in self._joints.values()):
+            return
+        # Reasoning is kept after the user's last message, so the user must have the last word.
+        joints = {pair: joint for pair, joint in self._joints.items() if pair[1] != "end" or pair[0] == _USER}
+        for drops_new_lines in (False, True):
+            yield joints | {
+                pair: replace(joint, keeps_after=marker, drops_new_lines=drops_new_lines)
+                for pair, joint in joints.items()
+                if pair[1] == _ASSISTANT
+            }
+
+    def _handle_literals(self) -> None:
+        """Finds the texts that the template looks for in a message, and follows it or reserves them."""
+        for text in self._literals:
             if any(each in text for each in self._reserved):
                 continue
-            forms = (f"a{text}b", f"{text}b", f"a{text}")
-            if all(self._agrees(self._joints, roles, [form] * len(roles)) for form in forms):
-                continue
-            if len(text.strip()) < _SHORTEST_RESERVED:
-                raise ValueError(f"xrt cannot reproduce the chat template, which rewrites {text!r}")
-            self._reserved.append(text)
+            forms = (f"a{text}b", f"{text}b", f"a{text}", f"a\n{text}\n\nb{text}\n\n c\n")
+            for joints in itertools.chain([self._joints], self._dropping_reasoning(text)):
+                orders = self.conversations(3, joints)
+                if all(
+                    self._agrees(joints, roles, [form] * len(roles)) for roles in orders for form in forms
+                ):
+                    self._joints = joints
+                    break
+            else:
+                if len(text.strip()) < _SHORTEST_RESERVED:
+                    raise ValueError(f"xrt cannot reproduce the chat template, which rewrites {text!r}")
+                self._reserved.append(text)
 
     def describe(self, control: Mapping[str, int]) -> dict[str, Any]:
         """The manifest's "chat". `control` has the control tokens by their spellings."""
@@ -187,7 +211,7 @@ class Template:
                 for part in special.split(joint.text)
                 if part
             ]
-            flags = {name: True for name, value in vars(joint).items() if value is True}
+            flags = {name: value for name, value in vars(joint).items() if value and name != "text"}
             joints[" ".join(pair)] = {"parts": parts, **flags}
             # Where plain text marks a role, a message could spell it, and the model could not tell.
             texts = [part for part in parts if isinstance(part, str)]
