@@ -217,8 +217,9 @@ static void take_tokens(replica *self, const queued_step *done) {
 
 static bool submit_step(replica *self, queued_step *planned, xrt_error *error) {
   generator *parent = self->parent;
-  xrt_call call = {
-      .struct_size = sizeof call, .state = self->state, .timeout_ms = parent->options.timeout_ms};
+  /* A step's time includes its wait for the one before it. */
+  int64_t timeout_ms = PIPELINE_DEPTH * parent->options.timeout_ms;
+  xrt_call call = {.struct_size = sizeof call, .state = self->state, .timeout_ms = timeout_ms};
   (void)pthread_mutex_unlock(&parent->lock);
   xrt_status status =
       steps_submit(&parent->functions, parent->runner, call, &planned->work, &planned->request, error);

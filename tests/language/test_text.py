@@ -196,7 +196,7 @@ def test_drops_the_reasoning_of_earlier_answers(tmp_path):
     )
     store(tmp_path, family("gpt2"), template)
     found = chat(tmp_path, "user", "a</think>b", "assistant", "c</think>d</think>\n\n e", "user", "\nf")
-    assert found == family("gpt2").encode("a</think>b<|end|> e<|end|>\nf<|end|><|start|>assistant\n").ids
+    assert found == family("gpt2").encode("a</think>b<|end|> e<|end|>\nf<|end|><|start|>assistant").ids
 
 
 def test_warns_of_a_system_message_that_it_cannot_place(tmp_path):

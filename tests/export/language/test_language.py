@@ -14,7 +14,7 @@ import pytest
 import xrt.language
 from tests.export.support import exported
 from tests.language import reference
-from tests.language.make_fixtures import export_parrot
+from tests.language.make_fixtures import export_llama, export_parrot
 from tests.support.command import PROJECT, Xrt
 from xrt._export.language.sampling import sample
 
@@ -54,8 +54,20 @@ def test_the_example_refuses_what_it_would_get_wrong(tmp_path, monkeypatch, chan
     assert not (tmp_path / "model").exists()
 
 
+def test_a_model_can_span_two_gpus(tmp_path):
+    shardings = {
+        "params.layers.gate_up.weight": jax.P(None, "model"),
+        "params.layers.down.weight": jax.P(None, None, "model"),
+        "state.cache": jax.P(None, None, None, "model"),
+    }
+    export_llama(tmp_path, context=32, mesh={"model": 2}, in_shardings=shardings)
+    assert continuation(tmp_path, "a fox", 5) == reference.greedy(
+        reference.tokenizer().encode("a fox").ids, 5
+    )
+
+
 def test_exporting_again_replaces_the_tokenizer_with_the_model(tmp_path):
-    export_parrot(tmp_path, context=16)
+    shutil.copytree(reference.PARROT, tmp_path, dirs_exist_ok=True)
     (tmp_path / "tokenizer.bin").write_bytes(b"old")
     export_parrot(tmp_path, context=16, slots=3, batch_sizes=[1], chat_template="")
     assert Xrt().output("chat", tmp_path, "123", "--tokens", 4, "--device", "emulator") == "1231231\n"
