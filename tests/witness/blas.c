@@ -37,24 +37,24 @@ static cublasStatus_t report(const char *call, int attribute, cublasStatus_t sta
   twins[twin_count++].real = real;                                                                 \
   return status
 
-#define SET_AND_DESTROY(kind, attributes)                                                                  \
-  cublasStatus_t cublasLt##kind##SetAttribute(cublasLt##kind##_t object, attributes attr, const void *buf, \
-                                              size_t sizeInBytes) {                                        \
-    char stored[LARGEST_ATTRIBUTE];                                                                        \
-    size_t written = 0;                                                                                    \
-    cublasStatus_t status = REAL(cublasLt##kind##SetAttribute, twin_of(object), attr, buf, sizeInBytes);   \
-    if (!status) status = REAL(cublasLt##kind##GetAttribute, twin_of(object), attr, NULL, 0, &written);    \
-    if (!status && (written != sizeInBytes || written > sizeof stored))                                    \
-      status = CUBLAS_STATUS_INVALID_VALUE;                                                                \
-    if (!status)                                                                                           \
-      status = REAL(cublasLt##kind##GetAttribute, twin_of(object), attr, stored, written, &written);       \
-    if (!status && memcmp(stored, buf, written) != 0) status = CUBLAS_STATUS_INVALID_VALUE;                \
-    if (report(__func__, (int)attr, status)) return status;                                                \
-    return EMULATED(cublasLt##kind##SetAttribute, object, attr, buf, sizeInBytes);                         \
-  }                                                                                                        \
-  cublasStatus_t cublasLt##kind##Destroy(cublasLt##kind##_t object) {                                      \
-    (void)REAL(cublasLt##kind##Destroy, twin_of(object));                                                  \
-    return EMULATED(cublasLt##kind##Destroy, object);                                                      \
+#define SET_AND_DESTROY(kind, name, attributes)                                                          \
+  cublasStatus_t cublasLt##kind##SetAttribute(cublasLt##kind##_t name, attributes attr, const void *buf, \
+                                              size_t sizeInBytes) {                                      \
+    char stored[LARGEST_ATTRIBUTE];                                                                      \
+    size_t written = 0;                                                                                  \
+    cublasStatus_t status = REAL(cublasLt##kind##SetAttribute, twin_of(name), attr, buf, sizeInBytes);   \
+    if (!status) status = REAL(cublasLt##kind##GetAttribute, twin_of(name), attr, NULL, 0, &written);    \
+    if (!status && (written != sizeInBytes || written > sizeof stored))                                  \
+      status = CUBLAS_STATUS_INVALID_VALUE;                                                              \
+    if (!status)                                                                                         \
+      status = REAL(cublasLt##kind##GetAttribute, twin_of(name), attr, stored, written, &written);       \
+    if (!status && memcmp(stored, buf, written) != 0) status = CUBLAS_STATUS_INVALID_VALUE;              \
+    if (report(__func__, (int)attr, status)) return status;                                              \
+    return EMULATED(cublasLt##kind##SetAttribute, name, attr, buf, sizeInBytes);                         \
+  }                                                                                                      \
+  cublasStatus_t cublasLt##kind##Destroy(cublasLt##kind##_t name) {                                      \
+    (void)REAL(cublasLt##kind##Destroy, twin_of(name));                                                  \
+    return EMULATED(cublasLt##kind##Destroy, name);                                                      \
   }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -73,7 +73,7 @@ cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *pref) 
 }
 
 /* clang-format off */
-SET_AND_DESTROY(MatrixLayout, cublasLtMatrixLayoutAttribute_t)
-SET_AND_DESTROY(MatmulDesc, cublasLtMatmulDescAttributes_t)
-SET_AND_DESTROY(MatmulPreference, cublasLtMatmulPreferenceAttributes_t)
+SET_AND_DESTROY(MatrixLayout, matLayout, cublasLtMatrixLayoutAttribute_t)
+SET_AND_DESTROY(MatmulDesc, matmulDesc, cublasLtMatmulDescAttributes_t)
+SET_AND_DESTROY(MatmulPreference, pref, cublasLtMatmulPreferenceAttributes_t)
 /* clang-format on */

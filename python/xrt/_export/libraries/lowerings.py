@@ -122,7 +122,7 @@ def _lstm_forward(*operands: Any, **settings: Any) -> Any:
 
 def _lstm_backward(*operands: Any, **settings: Any) -> Any:
     cotangents, inputs, lengths = operands[:3], operands[3:7], operands[-1]
-    return jax.vjp(lambda *inputs: tuple(_lstm(*inputs, lengths, **settings)), *inputs)[1](cotangents)
+    return jax.vjp(lambda x, h, c, w: tuple(_lstm(x, h, c, w, lengths, **settings)), *inputs)[1](cotangents)
 
 
 def substitute(changes: contextlib.ExitStack) -> None:
