@@ -217,8 +217,13 @@ def host_memory_kind(sharding: Any) -> str | None:
     return "pinned_host" if getattr(sharding, "memory_kind", None) == "pinned_host" else None
 
 
+def _on_any_device(sharding: Any) -> Any:
+    mesh = AbstractMesh((1,), ("device",), (jax.sharding.AxisType.Auto,))
+    return NamedSharding(mesh, PartitionSpec(), memory_kind=host_memory_kind(sharding))
+
+
 def _without_device(equation: Any) -> Any:
-    """A transfer to one of this machine's devices keeps only the kind of memory that it names."""
+    """An operation that names one device keeps only the kind of memory that it names."""
 
     def space(place: Any) -> Any:
         if not isinstance(place, SingleDeviceSharding | jax.Device):
@@ -228,9 +233,7 @@ def _without_device(equation: Any) -> Any:
     def unplaced(sharding: Any) -> Any:
         if not isinstance(sharding, SingleDeviceSharding):
             return sharding
-        if kind := host_memory_kind(sharding):
-            return NamedSharding(AbstractMesh((1,), ("device",)), PartitionSpec(), memory_kind=kind)
-        return UNSPECIFIED
+        return _on_any_device(sharding) if host_memory_kind(sharding) else UNSPECIFIED
 
     parameters = equation.params
     if equation.primitive.name == "device_put":
@@ -241,6 +244,12 @@ def _without_device(equation: Any) -> Any:
             for key, value in parameters.items()
             if key in ("in_shardings", "out_shardings")
         }
+    elif isinstance(sharding := parameters.get("sharding"), SingleDeviceSharding):
+        # A callback with no sharding runs on the first device.
+        is_constraint = equation.primitive.name == "sharding_constraint"
+        return equation.replace(
+            params=parameters | {"sharding": _on_any_device(sharding) if is_constraint else None}
+        )
     else:
         return equation
     is_same = all(parameters[key] == value for key, value in changed.items())

@@ -51,6 +51,8 @@ def test_all_functions_share_the_layout_that_saves_a_transpose():
     )
     executables = compiled(clear, total, (attend, CACHE, normal(2, 4, 16, 8), 0))
     (layout,) = {state_layout(each) for each in executables}
+    if jax.__version_info__ < (0, 10):
+        pytest.skip("this JAX chooses layouts only with a GPU")
     assert layout != "3,2,1,0"
     assert not re.search(r"f32\[2,(32,4|4,32),16\]\S* (transpose|copy)\(", executables[2].hlo())
 
@@ -125,11 +127,13 @@ def test_a_slice_whose_old_value_is_read_stays_a_slice():
     assert not any(map(loops.find_rewrite, jaxprs.equations(jaxpr)))
 
 
-def test_a_scanned_cache_needs_no_second_buffer(tmp_path):
+def test_a_scanned_cache_needs_no_second_buffer(tmp_path, xrt):
     function, arguments = layers(UPDATES["slice"]), (normal(3, 2, 512, 4), normal(2, 4), 5)
-    (executable,) = compiled((function, *arguments))
-    assert executable.xla_executable.get_compiled_memory_stats().temp_size_in_bytes < arguments[0][0].nbytes
     assert_same(exported(tmp_path, function, *arguments, donate=0)(*arguments), function(*arguments))
+    assert (
+        json.loads(xrt.output("inspect", tmp_path, "--json"))["memory"]["temporary_bytes"]
+        < arguments[0][0].nbytes
+    )
 
 
 def test_a_triton_product_does_not_take_in_the_narrowing_of_its_weights():

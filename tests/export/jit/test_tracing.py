@@ -1,11 +1,13 @@
 """What jax.jit accepts while it traces, on a machine with no GPU."""
 
+import inspect
 import json
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental.compute_on import compute_on
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
@@ -13,6 +15,7 @@ import xrt as package
 from tests.export.support import assert_same, exported, manifest, normal, weights
 
 X, W = normal(4), normal(4, 4)
+needs_memory_kinds = pytest.mark.skipif(jax.__version_info__ < (0, 10), reason="they need a GPU in this JAX")
 
 
 @pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit])
@@ -87,6 +90,7 @@ def memories(xrt, path):
     return [each["memory"] == "device" for each in (*described["inputs"], *described["outputs"])]
 
 
+@needs_memory_kinds
 @pytest.mark.parametrize("has_mesh", [True, False])
 def test_a_jits_own_pinned_host_memory(tmp_path, xrt, has_mesh):
     device, host = shardings(has_mesh)
@@ -99,6 +103,7 @@ def test_a_jits_own_pinned_host_memory(tmp_path, xrt, has_mesh):
     assert memories(xrt, tmp_path) == [True, False, True, False]
 
 
+@needs_memory_kinds
 @pytest.mark.parametrize("has_mesh", [True, False])
 def test_an_example_in_pinned_host_memory(tmp_path, xrt, has_mesh):
     example = jax.ShapeDtypeStruct(X.shape, X.dtype, sharding=shardings(has_mesh)[1])
@@ -117,3 +122,27 @@ def test_a_jits_own_compiler_options_hold(tmp_path, xrt):
     x = normal(64, 64) / 8
     assert_same(exported(tmp_path, function, x)(x), x @ x)
     assert "cuBLAS" not in xrt.output("inspect", tmp_path)
+
+
+def test_operations_that_name_one_device(tmp_path):
+    sharding = jnp.ones(1).sharding
+
+    def function(x):
+        x = jax.lax.with_sharding_constraint(jax.device_put(x, sharding) + 1, sharding)
+        return jax.pure_callback(np.sin, x, x, sharding=sharding)
+
+    assert_same(exported(tmp_path, function, X)(X), np.sin(X + 1))
+
+
+def on_host(function):
+    if "out_memory_spaces" in inspect.signature(compute_on).parameters:
+        return compute_on(function, compute_type="device_host", out_memory_spaces=jax.memory.Space.Device)
+    return compute_on("device_host")(jax.jit(function))
+
+
+def test_a_host_computation_stays_there_only_if_xrt_can_evaluate_it(tmp_path, xrt):
+    assert_same(exported(tmp_path, lambda x: on_host(jnp.exp)(x) * 2, X)(X), np.exp(X) * 2)
+    assert "host_execute_start" in xrt.output("inspect", tmp_path)
+    with pytest.warns(UserWarning, match="computes on the GPU.*sort"):
+        model = exported(tmp_path, lambda x: on_host(jnp.sort)(x) * 2, X)
+    assert_same(model(X), np.sort(X) * 2)

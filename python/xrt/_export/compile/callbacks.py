@@ -81,7 +81,7 @@ def _error_messages(function: Any) -> list[str] | None:
         return None
     messages = inspect.getclosurevars(function).nonlocals.get("msgs")
     is_raised = function.__name__ in ("raises", "tpu_msg") and messages is not None
-    return [str(each) for each in messages or ()] if is_raised else None
+    return [str(each).replace("\0", "\\0") for each in messages or ()] if is_raised else None
 
 
 def _key(parameters: Mapping[str, Any]) -> int:

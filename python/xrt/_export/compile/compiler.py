@@ -4,14 +4,17 @@ import dataclasses
 import math
 import os
 import re
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import jax
+
 from xrt._export import libraries
-from xrt._export.compile import callbacks, locations, mosaic
+from xrt._export.compile import callbacks, host, locations, mosaic
 from xrt._export.compile.environment import on_target
 from xrt._export.compile.layouts import Layouts
-from xrt._export.compile.lowering import lower
+from xrt._export.compile.lowering import lower, uses_host_memory
 from xrt._export.compile.trace import Job
 from xrt._export.compile.tuning import tuned
 from xrt._export.target import Target, compile_executable
@@ -53,20 +56,30 @@ class _Compiler:
         self._names = callbacks.Names()
         self.layouts = Layouts()
 
-    def compile(self, job: Job) -> Compiled:
+    def compile(self, job: Job, may_use_host: bool = True) -> Compiled:
         count, device = job.trace.mesh.size, job.trace.mesh.devices.flat[0]
         is_local = self._target.is_local(count)
+        if jax.__version_info__ < (0, 10) and not is_local and uses_host_memory(job):
+            raise ValueError(f"{job.name} has pinned_host arrays, which need a GPU or JAX 0.10; upgrade JAX")
         recorder = callbacks.Recorder(job.trace.jaxpr, self._names)
         with on_target(self._target, count), tuned(self._tuning, is_local) as tuning:
             options = {**self._target.options(count), **tuning, **job.trace.options, **job.options}
             lowered = _lower(job, recorder, options)
             module = lowered.compiler_ir()
+            if not may_use_host:
+                host.move_to_device(module)
             if has_mosaic := mosaic.is_used(module):
                 mosaic.claim_architecture(job.trace.jaxpr, device)
             read = self.layouts.annotate(module, job)
             executable = compile_executable(lowered, libraries.compiler_options(lowered, is_local) | options)
-        self.layouts.adopt(executable, job, read)
         compiled = Compiled(bytes(executable.serialize()), {}, job.name, job.trace.jaxpr, executable)
+        if host.placed_operations(module) and (obstacle := host.find_obstacle(compiled.executable)):
+            warnings.warn(
+                f"{job.name} computes on the GPU what it placed on the host, where xrt lacks {obstacle}",
+                stacklevel=6,
+            )
+            return self.compile(job, may_use_host=False)
+        self.layouts.adopt(executable, job, read)
         if recorder.entries:
             compiled.manifest["callbacks"] = recorder.entries
         if has_mosaic:

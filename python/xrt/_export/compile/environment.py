@@ -12,6 +12,8 @@ import jax
 import jax.extend.backend
 from jax._src import core
 from jax._src.interpreters import mlir, partial_eval
+from jax._src.mesh import empty_concrete_mesh
+from jax._src.sharding_impls import _internal_use_concrete_mesh
 from jax.extend.core import primitives
 from jax.sharding import AbstractMesh, NamedSharding
 
@@ -77,7 +79,7 @@ def _without_mesh(original: Any, trace: Any, primitive: Any, args: Any, params: 
     def local(value: Any) -> Any:
         return None if isinstance(value, NamedSharding) and isinstance(value.mesh, AbstractMesh) else value
 
-    if primitive.name == "jit":
+    if primitive.name == "jit" and not jax.sharding.get_abstract_mesh().empty:
         # It was traced under the mesh, so its operations are run one by one.
         with core.set_current_trace(trace):
             return jaxprs.Interpreter({}).call(params["jaxpr"], *args)
@@ -90,7 +92,9 @@ def under_mesh(mesh: Any) -> Iterator[None]:
     """Sets an abstract mesh, if there is one. A mesh of absent GPUs would be given the eager operations."""
     with contextlib.ExitStack() as stack:
         if mesh is not None:
-            stack.enter_context(jax.set_mesh(None))
+            stack.enter_context(_internal_use_concrete_mesh(empty_concrete_mesh))
+            # JAX lets a mesh replace only an empty one, or one of its size.
+            stack.enter_context(jax.sharding.use_abstract_mesh(AbstractMesh((), ())))
             stack.enter_context(jax.sharding.use_abstract_mesh(mesh))
             if mesh.explicit_axes:
                 stack.enter_context(_answering(core.EvalTrace, "process_primitive", _without_mesh))

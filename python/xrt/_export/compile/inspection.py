@@ -2,7 +2,6 @@
 
 import ctypes
 import dataclasses
-from collections.abc import Callable
 from ctypes import POINTER, c_bool, c_char_p, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -30,19 +29,19 @@ class CustomCall:
     buffer_count: int
 
 
-def unhandled_calls(source: Path | bytes, accept: Callable[[str], bool]) -> list[CustomCall]:
-    """Loads a model folder or an executable. Raises as that does, but for the targets that are accepted."""
+def unhandled_calls(source: Path | bytes, allow_missing: bool = False) -> list[CustomCall]:
+    """Loads a model folder or an executable. Raises as that does, if it lacks anything but handlers."""
     calls: dict[CustomCall, None] = {}
 
     def inspect(_: Any, pointer: Any) -> bool:
         info = pointer.contents
         state = ctypes.string_at(info.state, info.state_size) if info.state_size else b""
         calls[CustomCall(text(info.target), state, info.operand_count + info.result_count)] = None
-        return accept(text(info.target))
+        return True
 
     registry, inspector = create(lib.registry_create, lib.registry_destroy), _Inspector(inspect)
     lib.registry_set_inspector(registry, inspector, None)
-    options = program_options(registry=registry.value, allow_missing=isinstance(source, bytes))
+    options = program_options(registry=registry.value, allow_missing=allow_missing)
     if isinstance(source, bytes):
         create(lib.program_load_bytes, lib.program_destroy, source, len(source), options)
     else:

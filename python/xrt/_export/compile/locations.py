@@ -6,6 +6,8 @@ import sysconfig
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import jax
+
 from xrt._export import jaxprs
 
 UNKNOWN = "an unknown line"
@@ -13,7 +15,7 @@ _OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.s
 _LIBRARY_FOLDER = re.compile(
     rf"[/\\](site|dist)-packages[/\\]|^<frozen |^{re.escape(sysconfig.get_path('stdlib'))}"
 )
-_JAX_FOLDER = re.compile(r"[/\\]jax[/\\](_src|experimental)[/\\]")
+_JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
 
 Frame = tuple[str, int]
 
@@ -35,12 +37,10 @@ def _paths(jaxpr: Any, callers: tuple[Any, ...], seen: set[int]) -> Iterator[tup
 
 def _describe(path: tuple[Any, ...]) -> str:
     """The innermost frame that is in no installed package, or failing that, the innermost outside JAX."""
-    frames = [each for equation in path for each in _frames(equation) if not each[0].startswith(_OWN_FOLDER)]
-    for foreign in (_LIBRARY_FOLDER, _JAX_FOLDER):
-        for file, line in frames:
-            if not foreign.search(file):
-                return f"{os.path.basename(file)}:{line}"
-    return UNKNOWN
+    frames = (each for equation in path for each in _frames(equation))
+    outside = [(file, line) for file, line in frames if not file.startswith((_OWN_FOLDER, _JAX_FOLDER))]
+    outside.sort(key=lambda frame: bool(_LIBRARY_FOLDER.search(frame[0])))
+    return f"{os.path.basename(outside[0][0])}:{outside[0][1]}" if outside else UNKNOWN
 
 
 def find_all(jaxpr: Any, is_wanted: Callable[[Any], bool]) -> Iterator[tuple[Any, str]]:

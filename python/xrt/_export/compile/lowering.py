@@ -55,6 +55,11 @@ def _flat_function(job: Job, has_triton_products: bool) -> Callable[..., Sequenc
     return function
 
 
+def uses_host_memory(job: Job) -> bool:
+    shardings = [*(each.sharding for each in job.trace.parameters), *_out_shardings(job)]
+    return any(map(jaxprs.host_memory_kind, shardings))
+
+
 def lower(job: Job, callbacks: Recorder, has_triton_products: bool) -> Any:
     """State is not donated here, since JAX would match it to an output by its shape alone."""
     mesh, parameters = job.trace.mesh, job.trace.parameters

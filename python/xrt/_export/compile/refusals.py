@@ -40,7 +40,7 @@ def check_model(folder: Path, compiled: Sequence[Compiled], handlers: Iterable[s
     """`handlers` names the custom calls for which the application has handlers."""
     declared = {handlers} if isinstance(handlers, str) else set(handlers)
     try:
-        calls = unhandled_calls(folder, lambda _: True)
+        calls = unhandled_calls(folder)
     except Error as error:
         raise _explain(error, folder, compiled) from None
     targets = dict.fromkeys(each.target for each in calls)

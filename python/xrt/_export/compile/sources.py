@@ -25,6 +25,12 @@ _BYTECODE_MAGIC = b"ML\xefR"
 _lifted: "weakref.WeakKeyDictionary[Any, tuple[Any, list[Any]] | None]" = weakref.WeakKeyDictionary()
 
 
+def _deserialize(portable: bytes) -> Any:
+    # JAX 0.9 gives text.
+    module = deserialize_portable_artifact(portable)
+    return ir.Module.parse(module) if isinstance(module, str) else module
+
+
 def _with_module(exported: Any, module: Any, **changes: Any) -> Any:
     return dataclasses.replace(
         exported, mlir_module_serialized=_export._module_to_bytecode(module), **changes
@@ -34,7 +40,7 @@ def _with_module(exported: Any, module: Any, **changes: Any) -> Any:
 def _lift(exported: Any) -> tuple[Any, list[Any]] | None:
     """The artifact with its large constants as further arguments, and their values."""
     with mlir.make_ir_context(), ir.Location.unknown():
-        module = deserialize_portable_artifact(exported.mlir_module_serialized)
+        module = _deserialize(exported.mlir_module_serialized)
         arrays = constants.lift(module)
         if not arrays:
             return None
@@ -72,7 +78,7 @@ def _parse(data: bytes) -> Any:
     """Text, bytecode, or a portable artifact, whose header names its producer."""
     try:
         if data.startswith(_BYTECODE_MAGIC) and b"StableHLO_v" in data[:32]:
-            return deserialize_portable_artifact(data)
+            return _deserialize(data)
         return ir.Module.parse(data.removeprefix(codecs.BOM_UTF8))
     except (ir.MLIRError, RuntimeError, ValueError) as error:
         raise ValueError(f"this is neither a jax.export artifact nor StableHLO: {str(error)[:400]}") from None

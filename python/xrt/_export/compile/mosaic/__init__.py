@@ -124,7 +124,7 @@ def _record(fields: dict[int, Any], call: CustomCall) -> Any:
 def launches(compiled: "Compiled", device: Any) -> dict[str, Any]:
     """Each kernel's launch, by its hash."""
     recorded = {}
-    for call in unhandled_calls(compiled.executable, lambda _: True):
+    for call in unhandled_calls(compiled.executable, allow_missing=True):
         if call.target != _TARGET:
             continue
         fields = _fields(call.state)
