@@ -7,7 +7,7 @@
 #   --only      of doctor, rules, kinds, updates, latency, features, decoder, frameworks, language, compiled,
 #               collectives, sanitizer and fixtures; and decoder_8b, which runs only if it is named
 #   --minutes   take this long instead, for a second pass over what ran out of time
-#   --limit     stop a case after this long (default: 15; six times as long for Python)
+#   --limit     stop a case after this long (default: 15; eight times as long for Python)
 #   --rehearse  try this script with no GPU, on a build's lib/xrt-emulator. That says nothing about a GPU.
 #
 # PYTHON names the interpreter that has NVIDIA's wheels and JAX, if any does (default: python3).
