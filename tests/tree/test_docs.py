@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.command import PROJECT
 
-PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+PAGES = [*sorted(PROJECT.glob("*.md")), *sorted((PROJECT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -17,7 +17,8 @@ def anchors(page):
 
 @each_page
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
@@ -25,9 +26,7 @@ def test_links_lead_somewhere(page):
 
 @each_page
 def test_paths_exist(page):
-    folders = (
-        "cmake|emulator|examples|frontends|kernels|python|runtime|scripts|serving|tests|third_party|thunks"
-    )
+    folders = "cmake|emulator|examples|frontends|kernels|packaging|python|runtime|scripts|serving|tests|third_party|thunks"
     paths = re.findall(rf"`((?:{folders})/[a-z0-9_./]*)`", page.read_text())
     assert [path for path in paths if not (PROJECT / path).exists()] == []
 
@@ -42,6 +41,7 @@ def test_make_has_the_targets(page):
 @each_page
 def test_the_header_has_the_functions(page):
     public = "".join(header.read_text() for header in (PROJECT / "runtime/include").rglob("*.h"))
-    objects = "buffer|context|describe|device|executable|model|program|registry|sharding|stream|team|tensor"
+    objects = "buffer|context|describe|device|executable|model|program|registry|request|runner|sharding|state|stream|team|tensor"
     named = set(re.findall(rf"\bxrt_(?:{objects})_\w+", page.read_text()))
+    named = {name for name in named if not name.endswith(("_seconds", "_total"))}  # The server's metrics.
     assert named <= set(re.findall(r"\w+", public))
