@@ -30,6 +30,3 @@ bool xrt_file_is_at(const xrt_file *file, const char *path);
 xrt_status xrt_file_read_all(const xrt_file *file, xrt_bytes *out_bytes, xrt_error *error);
 xrt_status xrt_file_read(const char *path, xrt_bytes *out_bytes, xrt_error *error);
 void xrt_file_free(xrt_bytes bytes);
-
-#define xrt_file_map xrt_file_read
-#define xrt_file_unmap xrt_file_free

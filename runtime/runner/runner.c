@@ -58,6 +58,8 @@ static xrt_status read_options(xrt_runner *runner, const xrt_runner_options *giv
   XRT_TRY(xrt_options_read(options->context_options, context, sizeof *context, error));
   executable->struct_size = sizeof *executable;
   context->struct_size = sizeof *context;
+  /* A context that observes launches thunk by thunk, and would otherwise load the program a second time. */
+  if (context->observe && !(context->observe & XRT_OBSERVE_GRAPHS)) executable->mode = XRT_MODE_STREAM;
   if (context->scratch.data || context->unique_id || context->communicator) {
     return xrt_fail(error, XRT_INVALID_ARGUMENT,
                     "a runner supplies each context's scratch memory and connection; see broadcast_id");

@@ -29,7 +29,3 @@ bool xrt_weight_store_has_id(const xrt_weight_store *store, const char *id);
 xrt_status xrt_weight_store_find(const xrt_weight_store *store, const char *name,
                                  const xrt_tensor_info *parameter, const xrt_array **out_array,
                                  xrt_error *error);
-
-/* Sets the bases of an executable's weights, first uploading those that its device, which is current, lacks.
- * They stay until the executable's scope closes. */
-xrt_status xrt_weights_place(xrt_executable *executable, xrt_error *error);

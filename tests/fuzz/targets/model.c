@@ -7,10 +7,21 @@
 
 #include "tests/fuzz/fuzz.h"
 
-static const char *const files[] = {
-    "classifier/predict.1.xla",       "classifier/predict.4.xla", "accumulator/start.xla",
-    "accumulator/step.xla",           "sharded/main.xla",         "linear/linear.xla",
-    "accumulator/weights.safetensors"};
+static const char *const files[] = {"classifier/predict.1.xla",
+                                    "classifier/predict.4.xla",
+                                    "accumulator/start.xla",
+                                    "accumulator/step.xla",
+                                    "sharded/main.xla",
+                                    "linear/linear.xla",
+                                    "accumulator/weights.safetensors",
+                                    "../jit/mosaic/mosaic.xla",
+                                    "../jit/callbacks/callbacks.xla",
+                                    "../runner/state/add.xla",
+                                    "../runner/state/double.xla",
+                                    "../runner/state/replace.xla",
+                                    "../runner/state/peek.xla",
+                                    "../runner/state/spin.xla",
+                                    "../runner/state/state.safetensors"};
 static char folder[] = "/tmp/xrt-fuzz-model-XXXXXX";
 
 static const char *in_folder(const char *name) {
@@ -63,5 +74,5 @@ void fuzz_one(xrt_bytes input) {
 }
 
 void fuzz_seeds(void) {
-  fuzz_for_each_fixture("models/*/model.json", fuzz_add_seed);
+  fuzz_for_each_fixture("*/*/model.json", fuzz_add_seed);
 }
