@@ -23,7 +23,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: build setup demo test sanitize coverage lint gpu-bundle gpu-rehearsal corpus schema-changes \
         presets differential abi abi-record build-for-abi fuzz clean help setup-test setup-lint setup-fuzz setup-jax \
         bench bench-server xla-reference setup-bench reliability
-.PHONY: wheel test-threads test-triton bench-runner bench-language bench-triton setup-triton setup-package setup-install
+.PHONY: wheel primitives test-threads test-triton bench-runner bench-language bench-triton setup-triton setup-package
 
 build: ## Build into build/, installing nothing
 	cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
@@ -32,7 +32,7 @@ build: ## Build into build/, installing nothing
 setup: ## Install what the build needs
 	@scripts/setup.sh build
 
-setup-test setup-lint setup-fuzz setup-bench setup-pretrained setup-triton setup-package setup-install: setup-%:
+setup-test setup-lint setup-fuzz setup-bench setup-pretrained setup-triton setup-package: setup-%:
 	@scripts/setup.sh $*
 
 setup-jax:
@@ -67,7 +67,7 @@ reliability: setup-test build $(BUILD)/encoded ## The long failure sweep, soak a
 	XRT_BUILD_DIR=$(BUILD) $(VENV)/python -m tests.reliability.scale
 
 fuzz: setup-fuzz build $(BUILD)/encoded ## Fuzz each parser for DURATION seconds (ARGS name targets)
-	cmake -S . -B build-fuzz -DXRT_FUZZ=ON -DXRT_SANITIZE=address,undefined -DCMAKE_C_COMPILER=clang \
+	cmake -S . -B build-fuzz -DXRT_FUZZ=ON -DXRT_ARCHITECTURES=90 -DXRT_SANITIZE=address,undefined -DCMAKE_C_COMPILER=clang \
 	  -DCMAKE_CXX_COMPILER=clang++ $(foreach each,C CXX,-DCMAKE_$(each)_FLAGS=-fsanitize=fuzzer-no-link \
 	  -DCMAKE_$(each)_FLAGS_RELEASE=-O1)
 	cmake --build build-fuzz --parallel $(JOBS) --target fuzzers
@@ -90,7 +90,7 @@ abi-record: build-for-abi ## Record the binary interface as the released one
 	scripts/abi.sh record build-abi/lib/libxrt.so
 
 build-for-abi: setup-lint
-	cmake -S . -B build-abi -DCMAKE_BUILD_TYPE=Debug $(CMAKE_FLAGS)
+	cmake -S . -B build-abi -DCMAKE_BUILD_TYPE=Debug -DXRT_ARCHITECTURES=90 $(CMAKE_FLAGS)
 	cmake --build build-abi --parallel $(JOBS) --target xrt
 
 gpu-bundle: setup-test build ## Pack dist/gpu-bundle, which checks and times xrt on a GPU machine
@@ -114,9 +114,12 @@ differential: setup-jax build ## Compare xrt with JAX on random programs
 
 bench: setup-bench ## Measure host costs beside XLA's, and rewrite docs/performance.md
 	cmake -S . -B build-bench -DXRT_BUILD_BENCH=ON $(CMAKE_FLAGS)
-	cmake --build build-bench --parallel $(JOBS) --target emulator bench_xla bench_xrt
+	cmake --build build-bench --parallel $(JOBS) --target emulator xrt_command bench_xla bench_xrt
 	$(MAKE) corpus BUILD=build-bench ARGS="add mlp transformer_decode chain_100 chain_1000"
 	XRT_BUILD_DIR=build-bench .deps/bench/bin/python -m tests.bench.run .deps/jax-$(JAX) build-bench/corpus/$(JAX)
+	@scripts/setup.sh jax 0.12.1
+	XRT_BUILD_DIR=build-bench XRT_LIBRARY=$(CURDIR)/build-bench/lib/libxrt.so PYTHONPATH=python $(JAX_PATH) \
+	  .deps/jax-0.12.1/bin/python -m tests.bench.models
 
 bench-server: setup-bench setup-jax build ## Measure xrt-serve under wrk, beside a Python server around JAX
 	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.server.benchmark $(ARGS)
@@ -132,6 +135,9 @@ bench-triton: setup-triton setup-jax build ## Measure the Triton backend, beside
 
 test-triton: setup-triton build ## Test the backend in NVIDIA's tritonserver
 	XRT_BUILD_DIR=$(BUILD) $(VENV)/pytest -q tests/triton $(ARGS)
+
+primitives: setup-jax build ## Export and run JAX's own test cases of its primitives, with JAX=VERSION
+	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.export.jit.primitives $(or $(ARGS),--x64 --count 9999)
 
 xla-reference: setup-jax build ## Check the emulator by running XLA's own runtime on it (ARGS name cases)
 	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.driver.xla_reference $(or $(ARGS),tests/fixtures/$(JAX))
@@ -152,7 +158,7 @@ test-pretrained: setup-pretrained models ## Compare those models with transforme
 wheel: setup-package ## Write wheels and an archive that need no compiler into dist/, for ARCH
 	packaging/build.sh $(ARCH)
 
-test-install: setup-install build ## Install in each supported way outside the checkout, and run a model (ARGS name ways)
+test-install: build ## Install in each supported way outside the checkout, and run a model (ARGS name ways)
 	scripts/check_install.sh $(BUILD) $(ARGS)
 
 clean: ## Remove what was built; .deps/ stays

@@ -8,11 +8,12 @@ cd "$(dirname "$0")/.."
 readonly ARCH=$1
 packaging/sysroot.sh "$ARCH"
 VERSION=$(sed -n 's/^project(xrt VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt)
-readonly ROOT=$PWD/.deps/portable-$ARCH BUILD=build-portable-$ARCH NAME=xrt-runtime-$VERSION-linux-$ARCH
+ROOT=$(realpath ".deps/portable-$ARCH")
+readonly ROOT BUILD=build-portable-$ARCH NAME=xrt-runtime-$VERSION-linux-$ARCH
 readonly TREE=$PWD/$BUILD/$NAME TOOLS=$PWD/.deps/package/bin
 
 compile() {
-  local linking="-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL,--as-needed -Wl,-rpath-link,$ROOT/openblas/lib"
+  local linking="-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL,--as-needed,--gc-sections -Wl,-rpath-link,$ROOT/openblas/lib"
   # shellcheck disable=SC2086 # CMAKE_FLAGS is several words.
   cmake -S . -B "$BUILD" --toolchain "$ROOT/toolchain.cmake" -DXRT_BUILD_{TESTS=OFF,EXAMPLES=OFF,SERVER=ON} \
     -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_{EXE,SHARED,MODULE}_LINKER_FLAGS="$linking" ${CMAKE_FLAGS:-}
@@ -21,18 +22,19 @@ compile() {
   cmake --install "$BUILD" --prefix "$TREE" --strip >/dev/null
 }
 
-# Copies a library of the emulator's, and those that it needs, under names that no other copy has.
+# bundle FILE FOLDER PREFIX: copies the libraries that a file needs from a folder, under names of their own.
 bundle() {
-  local user=$1 needed
+  local user=$1 folder=$2 prefix=$3 needed copy
   for needed in $("$TOOLS/patchelf" --print-needed "$user"); do
-    [[ -e $ROOT/openblas/lib/$needed ]] || continue
-    local copy=$TREE/lib/libxrt_emulator_math_${needed#lib}
+    [[ -e $folder/$needed ]] || continue
+    copy=$TREE/lib/$prefix${needed#lib}
     if [[ ! -e $copy ]]; then
-      install -m 755 "$ROOT/openblas/lib/$needed" "$copy"
+      install -m 755 "$folder/$needed" "$copy"
       "$ROOT/toolchain/bin/$ARCH-conda-linux-gnu-strip" "$copy"
+      "$TOOLS/patchelf" --remove-rpath "$copy"
       # shellcheck disable=SC2016 # The loader expands it.
       "$TOOLS/patchelf" --set-soname "${copy##*/}" --set-rpath '$ORIGIN' "$copy"
-      bundle "$copy"
+      bundle "$copy" "$folder" "$prefix"
     fi
     "$TOOLS/patchelf" --replace-needed "$needed" "${copy##*/}" "$user"
   done
@@ -45,13 +47,18 @@ relocate() {
     path=$("$TOOLS/patchelf" --print-rpath "$file" | tr : '\n' | { grep '^[$]ORIGIN' || true; } | paste -sd:)
     "$TOOLS/patchelf" --remove-rpath "$file"
     [[ -z $path ]] || "$TOOLS/patchelf" --set-rpath "$path" "$file"
-    bundle "$file"
+    bundle "$file" "$ROOT/prefix/lib" libxrt_
+    bundle "$file" "$ROOT/openblas/lib" libxrt_emulator_math_
   done < <(find "$TREE" -type f \( -path '*/bin/*' -o -name '*.so' -o -name '*.so.*' \) | sort)
 }
 
 add_licences() {
   cp NOTICE.md "$TREE"
   cp -r "$ROOT/prefix/licences" "$TREE"
+  # OpenBLAS and GCC's libraries come from conda-forge, and Debian's packages of them carry the same licences.
+  cp /usr/share/doc/libopenblas-dev/copyright "$TREE/licences/openblas"
+  cp /usr/share/doc/libstdc++6/copyright "$TREE/licences/gcc"
+  cp /usr/share/common-licenses/{Apache-2.0,GPL-3,LGPL-2.1} "$TREE/licences"
 }
 
 compile

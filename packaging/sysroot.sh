@@ -12,7 +12,8 @@ x86_64) readonly DEBIAN_ARCH=amd64 CONDA_ARCH=64 ;;
 aarch64) readonly DEBIAN_ARCH=arm64 CONDA_ARCH=aarch64 ;;
 *) echo "usage: $0 x86_64 | aarch64" >&2 && exit 2 ;;
 esac
-readonly ROOT=$PROJECT/.deps/portable-$ARCH TRIPLE=$ARCH-conda-linux-gnu
+ROOT=$(realpath -m ".deps/portable-$ARCH")
+readonly ROOT TRIPLE=$ARCH-conda-linux-gnu
 readonly PREFIX=$ROOT/prefix WORK=$ROOT/work
 readonly CC=$ROOT/toolchain/bin/$TRIPLE-gcc CXX=$ROOT/toolchain/bin/$TRIPLE-g++ AR=$ROOT/toolchain/bin/$TRIPLE-ar
 
@@ -88,7 +89,7 @@ describe_openblas() {
   local name
   for name in openblas lapacke; do
     printf '%s\n' "Name: $name" "Description: OpenBLAS" "Version: 0.3" "Cflags: -I$ROOT/openblas/include" \
-      "Libs: $ROOT/openblas/lib/libopenblas.so" >"$PREFIX/lib/pkgconfig/$name.pc"
+      "Libs: -L$ROOT/openblas/lib -lopenblas" >"$PREFIX/lib/pkgconfig/$name.pc"
   done
 }
 
@@ -116,6 +117,8 @@ start_apt
 unpack_libraries
 describe_openblas
 build_microhttpd
+# Debian's static Jansson cannot go into a shared library, and it has no static simdjson or KISS FFT.
+build_with_cmake jansson -DJANSSON_{BUILD_DOCS=OFF,EXAMPLES=OFF,WITHOUT_TESTS=ON}
 build_with_cmake simdjson -DSIMDJSON_DEVELOPER_MODE=OFF
 build_with_cmake kissfft -DKISSFFT_{STATIC=ON,TEST=OFF,TOOLS=OFF}
 cd "$PROJECT"

@@ -12,7 +12,7 @@ NATIVE = "xrt/_native"
 # A wheel cannot hold links, so a library gets the name that programs ask for.
 RENAMED = {"lib/libxrt.so.0"}
 LEFT_OUT = ("include/", "lib/cmake/", "lib/pkgconfig/", "lib/triton/", "lib/libxrt.a", "lib/libxrt.so.0.")
-MATH = ("math_", "blas", "dnn", "solver")
+MATH = ("math_", "blas", "dnn", "solver", "sparse")
 
 
 def run(*words: str | Path) -> None:
@@ -21,7 +21,16 @@ def run(*words: str | Path) -> None:
 
 def unpack_python_package(scratch: Path) -> Path:
     """The project's own build backend writes the package and its metadata."""
-    run("pip", "wheel", "--no-deps", "--no-build-isolation", "-Cwheel.cmake=false", "-w", scratch, PROJECT)
+    run(
+        "pip",
+        "wheel",
+        "--no-deps",
+        "--no-build-isolation",
+        "--config-settings=wheel.cmake=false",
+        "-w",
+        scratch,
+        PROJECT,
+    )
     run("wheel", "unpack", "--dest", scratch, next(scratch.glob("*.whl")))
     return next(path for path in scratch.iterdir() if path.is_dir())
 

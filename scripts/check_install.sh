@@ -2,19 +2,19 @@
 # Installs xrt in each supported way, outside the checkout, and runs a model with the result.
 #
 # usage: scripts/check_install.sh BUILD_FOLDER [WAY...]
-# The ways are cmake, pkg_config, cpack, fetch_content, wheel and pip_git. The last three build the last commit
-# anew, so ccache helps; the last two need a package index.
+# docs/installing.md lists the ways. Most build anew, so ccache helps, and need a package index.
 set -euo pipefail
 
 project=$(realpath "$(dirname "$0")/..")
 build=$(realpath "$1")
 ways=("${@:2}")
-((${#ways[@]})) || ways=(cmake pkg_config cpack fetch_content wheel pip_git)
+((${#ways[@]})) || ways=(cmake pkg_config cpack fetch_content source_wheel pip_git portable export aarch64 bare)
 commit=$(git -C "$project" rev-parse HEAD)
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+trap 'rm -rf --one-file-system "$scratch"' EXIT
 
 readonly MODEL=$scratch/linear EXPECTED="3.75 -4 4.75 2.5 -8 0.75"
+readonly PYTHON_EXAMPLE="import sys, xrt; print(*map('{:g}'.format, xrt.load(sys.argv[1])([1, 2, 3, 4])))"
 cp -r "$project/tests/fixtures/models/linear" "$MODEL"
 cp -r "$project/tests/install/consumer" "$scratch"
 cp "$project/examples/minimal/minimal.c" "$scratch/consumer"
@@ -56,7 +56,7 @@ try_package() {
 
 try_python() {
   try_programs venv/bin
-  expect venv/bin/python -c "import sys, xrt; print(*map('{:g}'.format, xrt.load(sys.argv[1])([1, 2, 3, 4])))" "$MODEL"
+  expect venv/bin/python -c "$PYTHON_EXAMPLE" "$MODEL"
 }
 
 check_cmake() {
@@ -95,7 +95,7 @@ check_fetch_content() {
   LD_LIBRARY_PATH=build/_deps/xrt-build/lib expect build/static "$MODEL"
 }
 
-check_wheel() {
+check_source_wheel() {
   python3 -m venv venv
   git clone --quiet "$project" source
   venv/bin/pip wheel --no-deps ./source
@@ -110,12 +110,15 @@ check_pip_git() {
   try_python
 }
 
+# shellcheck source=scripts/check_packages.sh
+source "$project/scripts/check_packages.sh"
+
 failures=0
 for way in "${ways[@]}"; do
   mkdir "$scratch/$way"
   SECONDS=0
   # As the condition of an `if`, the check would run without `set -e`.
-  (cd "$scratch/$way" && "check_$way") >"$scratch/log" 2>&1 &
+  (cd "$scratch/$way" && "check_$way") 3>&1 >"$scratch/log" 2>&1 &
   if wait $!; then
     echo "install: $way works ($SECONDS s)"
   else

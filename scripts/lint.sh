@@ -24,7 +24,7 @@ tidy_c() {
     sort -u | xargs -d '\n' -P "$(nproc)" -n 8 clang-tidy -p "$BUILD" --quiet 2>&1 | sed '/ generated\.$/d'
 }
 
-check_shell() { sources sh | xargs -0 shellcheck .ci/run; }
+check_shell() { sources sh | xargs -0 shellcheck --external-sources .ci/run; }
 
 check clang-format format_c
 check clang-tidy tidy_c
