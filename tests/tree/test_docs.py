@@ -26,7 +26,8 @@ def test_links_lead_somewhere(page):
 
 @each_page
 def test_paths_exist(page):
-    folders = "cmake|emulator|examples|frontends|kernels|packaging|python|runtime|scripts|serving|tests|third_party|thunks"
+    folders = "cmake|emulator|examples|frontends|kernels|packaging|python|runtime|scripts"
+    folders += "|serving|tests|third_party|thunks"
     paths = re.findall(rf"`((?:{folders})/[a-z0-9_./]*)`", page.read_text())
     assert [path for path in paths if not (PROJECT / path).exists()] == []
 
@@ -41,7 +42,8 @@ def test_make_has_the_targets(page):
 @each_page
 def test_the_header_has_the_functions(page):
     public = "".join(header.read_text() for header in (PROJECT / "runtime/include").rglob("*.h"))
-    objects = "buffer|context|describe|device|executable|model|program|registry|request|runner|sharding|state|stream|team|tensor"
+    objects = "buffer|context|describe|device|executable|model|program|registry|request|runner"
+    objects += "|sharding|state|stream|team|tensor"
     named = set(re.findall(rf"\bxrt_(?:{objects})_\w+", page.read_text()))
     named = {name for name in named if not name.endswith(("_seconds", "_total"))}  # The server's metrics.
     assert named <= set(re.findall(r"\w+", public))
