@@ -177,6 +177,13 @@ static xrt_status take_lock(int descriptor, xrt_error *error) {
   return XRT_OK;
 }
 
+bool xrt_tuning_cache_is_read_only(const xrt_tuning_cache *cache) {
+  char folder[PATH_MAX];
+  if (!realpath(cache->path, folder)) return false;
+  strrchr(folder, '/')[1] = 0;
+  return faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) != 0;
+}
+
 xrt_status xrt_tuning_cache_add(xrt_tuning_cache *cache, const char *section, const char *problem,
                                 xrt_winner winner, xrt_error *error) {
   /* A link's target is replaced, not the link. The lock is a separate file, so that it survives that. */

@@ -18,6 +18,9 @@ xrt_status xrt_tuning_cache_open(xrt_scope *scope, const char *path, xrt_tuning_
 bool xrt_tuning_cache_find(const xrt_tuning_cache *cache, const char *section, const char *problem,
                            xrt_winner *out_winner);
 
+/* Whether the file exists in a folder that cannot be written. */
+bool xrt_tuning_cache_is_read_only(const xrt_tuning_cache *cache);
+
 /* Adds the entry to what the file holds by now, and replaces the file atomically. If the file exists in a
  * folder that cannot be written, only this scope gets the entry. */
 xrt_status xrt_tuning_cache_add(xrt_tuning_cache *cache, const char *section, const char *problem,

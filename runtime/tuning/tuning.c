@@ -106,6 +106,8 @@ xrt_status xrt_tune(xrt_loader *loader, const xrt_problem *problem, size_t *out_
   xrt_winner winner = {0};
   if (!has_name || !xrt_tuning_cache_find(cache, section, problem->name.text, &winner) ||
       winner.count != problem->candidate_count) {
+    *out_winner = 0;
+    if (problem->is_costly && xrt_tuning_cache_is_read_only(cache)) return XRT_OK;
     XRT_TRY(measure(loader, problem, &winner, error));
     if (has_name) XRT_TRY(xrt_tuning_cache_add(cache, section, problem->name.text, winner, error));
   }

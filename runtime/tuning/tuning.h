@@ -28,6 +28,8 @@ typedef struct {
   /* Enqueues a candidate once. Its first call is not timed. A candidate that fails is left out. */
   xrt_status (*try_candidate)(void *state, size_t index, const xrt_trial *trial);
   void *state;
+  /* Too slow to time at each load, so with a read-only cache that lacks it, the first candidate wins. */
+  bool is_costly;
 } xrt_problem;
 
 /* Finds the winner in the loader's tuning cache, or measures it and adds it there. */

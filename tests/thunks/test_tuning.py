@@ -22,7 +22,9 @@ def program_of(*sizes):
 
 
 def entries(cache):
+    """Those of the libraries."""
     sections = json.loads(cache.read_text())["winners"]
+    sections = {section: problems for section, problems in sections.items() if ", xrt " not in section}
     return [(section, entry) for section, problems in sections.items() for entry in problems.values()]
 
 
@@ -108,7 +110,7 @@ def test_a_cache_of_the_first_release_is_used_whole(xrt, tmp_path):
     cache.write_bytes(stored.read_bytes())
     for name in ("0.10.2/conv_forward", "0.12.1/layer_norm_cudnn", "0.12.1/gemm_types_cublaslt"):
         assert xrt.fault(fixture(name), "--tuning-cache", cache) is None
-    assert cache.read_bytes() == stored.read_bytes()
+    assert entries(cache) == entries(stored)
 
 
 def test_a_cache_that_cannot_be_written_is_an_error(xrt, tmp_path):
