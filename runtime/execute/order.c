@@ -1,7 +1,5 @@
 #include "runtime/execute/context.h"
 
-enum { FIRST_DRIVER_WITH_CONTEXT_EVENTS = 12050 };
-
 static xrt_status create_event(xrt_context *context) {
   if (context->order.event) return XRT_OK;
   return xrt_scope_event(&context->scope, CU_EVENT_DISABLE_TIMING, &context->order.event, context->run.error);
@@ -15,22 +13,35 @@ xrt_status xrt_order_record(xrt_context *context) {
   return XRT_OK;
 }
 
+/* Records the event after all the work on the device, or with an older driver waits for that. CUDA refuses
+ * both while any stream is being captured, which for xrt's own captures is soon over. */
+static xrt_status cover_whole_device(xrt_context *context) {
+  enum { FIRST_DRIVER_WITH_CONTEXT_EVENTS = 12050, PATIENCE_MS = 10000 };
+  const xrt_device *device = context->scope.device;
+  const xrt_driver *cuda = &device->cuda;
+  bool records = cuda->cuCtxRecordEvent && device->info.driver_version >= FIRST_DRIVER_WITH_CONTEXT_EVENTS;
+  XRT_TRY(xrt_context_relax_capture(context));
+  XRT_TRY(create_event(context));
+  int64_t start = xrt_clock_nanoseconds();
+  for (;; xrt_clock_pause(start)) {
+    CUresult result =
+        records ? cuda->cuCtxRecordEvent(device->context, context->order.event) : cuda->cuCtxSynchronize();
+    if (result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
+        !xrt_deadline_has_passed(xrt_deadline_from(start, PATIENCE_MS)))
+      continue;
+    return xrt_driver_check(cuda, result, records ? "cuCtxRecordEvent" : "cuCtxSynchronize",
+                            context->run.error);
+  }
+}
+
 static xrt_status follow_last_request(xrt_context *context, CUstream stream) {
   xrt_stream_order *order = &context->order;
-  const xrt_device *device = context->scope.device;
-  xrt_error *error = context->run.error;
-  if (!order->is_recorded && (!order->stream || order->stream == CU_STREAM_LEGACY))
-    XRT_TRY(xrt_order_record(context));
   if (!order->is_recorded) {
-    XRT_TRY(xrt_context_relax_capture(context));
-    if (!device->cuda.cuCtxRecordEvent || device->info.driver_version < FIRST_DRIVER_WITH_CONTEXT_EVENTS) {
-      return xrt_driver_check(&device->cuda, device->cuda.cuCtxSynchronize(), "cuCtxSynchronize", error);
-    }
-    XRT_TRY(create_event(context));
-    XRT_TRY(XRT_CUDA(&device->cuda, error, cuCtxRecordEvent, device->context, order->event));
+    bool is_default_stream = !order->stream || order->stream == CU_STREAM_LEGACY;
+    XRT_TRY(is_default_stream ? xrt_order_record(context) : cover_whole_device(context));
     order->is_recorded = true;
   }
-  return XRT_CUDA(&device->cuda, error, cuStreamWaitEvent, stream, order->event, 0);
+  return XRT_CUDA(context->run.cuda, context->run.error, cuStreamWaitEvent, stream, order->event, 0);
 }
 
 xrt_status xrt_order_change_stream(xrt_context *context, CUstream stream) {
