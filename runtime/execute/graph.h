@@ -5,6 +5,7 @@
  * again, and the recorder updates the nodes whose entries differ. */
 #pragma once
 
+#include "runtime/execute/overlap.h"
 #include "runtime/ir/program.h"
 #include "runtime/plan/plan.h"
 #include "runtime/thunk/run.h"
@@ -19,7 +20,7 @@ typedef struct {
   const xrt_program *program;
   const xrt_plan *plan;
   CUstream stream; /* Idle, for capturing. */
-  bool allows_overlap;
+  xrt_overlap overlap;
   bool skips_single;
   CUcontext context;
   xrt_context_statistics *statistics;

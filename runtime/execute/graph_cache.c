@@ -2,10 +2,12 @@
 
 xrt_graph_settings xrt_graph_cache_settings(xrt_context *context) {
   xrt_graph_cache *cache = &context->graphs;
+  xrt_overlap overlap = cache->overlap;
+  overlap.has_no_early_start |= cache->tier == XRT_TIER_NO_OVERLAP;
   return (xrt_graph_settings){.program = context->program,
                               .plan = cache->plan,
                               .stream = context->own_stream,
-                              .allows_overlap = cache->tier != XRT_TIER_NO_OVERLAP,
+                              .overlap = overlap,
                               .skips_single = context->executable->options.mode == XRT_MODE_AUTO,
                               .context = context->scope.device->context,
                               .statistics = &context->statistics,
@@ -78,6 +80,7 @@ xrt_status xrt_graph_cache_open(xrt_context *context, xrt_error *error) {
     if (!cache->captures) return xrt_fail_memory(error);
   }
   cache->plan = &program->plan;
+  cache->overlap = xrt_overlap_of(executable);
   const xrt_schedule *root = &program->plan.schedules[program->root.index];
   cache->only_launches =
       !program->needs_host && (!root->step_count || (root->step_count == 1 && !root->steps->thunk));

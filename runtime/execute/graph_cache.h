@@ -15,6 +15,7 @@ typedef enum {
 
 typedef struct {
   xrt_tier tier;
+  xrt_overlap overlap;
   const xrt_plan *plan; /* NULL at XRT_TIER_STREAM. */
   xrt_plan own_plan;    /* Used instead of the program's after a fallback. */
   xrt_arena plan_arena;

@@ -42,8 +42,8 @@ static xrt_status add_kernel(xrt_run *run, const xrt_launch *launch, xrt_graph_e
   entry->kernel.size = launch->values.size;
   entry->kernel.values = (uint8_t *)xrt_arena_string(&recorder->graph->arena, launch->values);
   if (!entry->kernel.values) return xrt_fail_memory(run->error);
-  if (launch->overlaps_previous && recorder->frontier.count && recorder->settings->allows_overlap &&
-      run->cuda->cuGraphAddNode_v2) {
+  if (launch->overlaps_previous && recorder->frontier.count &&
+      !recorder->settings->overlap.has_no_early_start && run->cuda->cuGraphAddNode_v2) {
     XRT_TRY(add_overlapping_kernel(run, launch, &entry->node));
   } else {
     CUDA_KERNEL_NODE_PARAMS parameters = XRT_KERNEL_PARAMETERS(launch);

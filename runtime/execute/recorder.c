@@ -83,8 +83,14 @@ static xrt_status build_unit(xrt_run *run, const xrt_unit *unit) {
   return narrow(run);
 }
 
+static xrt_status build_chain(xrt_run *run, const xrt_group *group) {
+  for (size_t i = 0; i < group->unit_count; i++) XRT_TRY(build_unit(run, &group->units[i]));
+  return XRT_OK;
+}
+
 static xrt_status build_group(xrt_run *run, const xrt_group *group) {
   xrt_recorder *recorder = run->recorder;
+  if (recorder->settings->overlap.is_chain) return build_chain(run, group);
   xrt_frontier entry = recorder->frontier, exit = {0};
   xrt_frontier *exits = XRT_NEW(&recorder->scratch, xrt_frontier, group->unit_count);
   if (!exits) return xrt_fail_memory(run->error);
