@@ -118,7 +118,8 @@ static xrt_status tune(xrt_executable *executable, uint64_t fingerprint, xrt_sco
                          .buffer_count = program->tensor_count,
                          .candidate_count = XRT_COUNT(candidates),
                          .try_candidate = try_candidate,
-                         .state = &self};
+                         .state = &self,
+                         .is_costly = true};
   xrt_problem_name_add(&problem.name, "overlap of %zu thunks, %zu bytes in, %zu out, %016" PRIx64,
                        program->position_count, program->info.input_bytes, program->info.output_bytes,
                        fingerprint);
