@@ -20,7 +20,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--target", help="a GPU such as h100 (default: this machine's)")
     add("--slots", type=int, default=8, help="how many requests run at once (default: 8)")
     add("--context", type=int, help=f"tokens in each slot (default: the model's, up to {DEFAULT_CONTEXT})")
-    add("--dtype", choices=["bfloat16", "float16", "float32"], default="bfloat16")
+    add("--dtype", choices=["float16", "bfloat16", "float32"], default="float16", help="default: float16")
     add(
         "--attention",
         choices=["auto", "cudnn", "xla"],

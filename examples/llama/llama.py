@@ -35,14 +35,17 @@ def concatenate(parts: list[xrt.Deferred]) -> xrt.Deferred:
     return xrt.Deferred(shape, parts[0].dtype, lambda: (piece for part in parts for piece in part.pieces()))
 
 
-def linear(x: Any, params: Params) -> Any:
+def linear(x: Any, params: Params, is_bounded: bool = True) -> Any:
     """Inputs are rounded to the weights' type. All between the products stays in float32."""
     weight = params["weight"]
+    scale: Any = 1
+    if not is_bounded and weight.dtype == jnp.float16:
+        # Some models have a few activations that are past its range.
+        scale = jnp.maximum(jnp.abs(x).max(-1, keepdims=True) / 2**15, 1)
     # JAX's default would multiply float32 in TF32.
     precision = "highest" if weight.dtype == jnp.float32 else None
-    y = jnp.einsum(
-        "...i,oi->...o", x.astype(weight.dtype), weight, precision=precision, preferred_element_type="float32"
-    )
+    x = (x / scale).astype(weight.dtype)
+    y = scale * jnp.einsum("...i,oi->...o", x, weight, precision=precision, preferred_element_type="float32")
     return y + params["bias"] if "bias" in params else y
 
 
@@ -148,7 +151,7 @@ class Llama:
             cache, mixed = attend(batch, cache, index, queries, keys, values, implementation=self.attention)
             x += linear(mixed.reshape(*x.shape[:2], -1), weights["out"])
             gate, up = jnp.split(linear(self.norm(x, weights["norm2"]), weights["gate_up"]), 2, axis=-1)
-            return x + linear(jax.nn.silu(gate) * up, weights["down"]), cache
+            return x + linear(jax.nn.silu(gate) * up, weights["down"], is_bounded=False), cache
 
         x = params["embedding"][batch.tokens].astype(jnp.float32)
         x, cache = jax.lax.fori_loop(0, self.config["num_hidden_layers"], layer, (x, cache))

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 import torch
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from tests.server.harness import Server
@@ -119,6 +121,7 @@ def test_tokenizes_alike(name, monkeypatch):
         tokenizer(name).eos_token,
     ]
     text = "".join(random.Random(0).choices(pieces, k=20_000))
-    assert tokenize(MODELS / name, [text]) == [
-        tokenizer(name).encode(text, split_special_tokens=True, verbose=False)
-    ]
+    # AutoTokenizer builds a pipeline of its own, which for SmolLM2 lacks the file's splitting of digits.
+    reference = Tokenizer.from_file(hf_hub_download(NAMES[name], "tokenizer.json"))
+    reference.encode_special_tokens = True
+    assert tokenize(MODELS / name, [text]) == [reference.encode(text).ids]

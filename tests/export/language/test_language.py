@@ -18,10 +18,12 @@ from tests.language.make_fixtures import export_llama, export_parrot
 from tests.support.command import PROJECT, Xrt
 from xrt._export.language.sampling import sample
 
+EXAMPLE = PROJECT / "examples" / "llama"
+
 
 def run_example(monkeypatch, *words):
     monkeypatch.setattr(sys, "argv", ["export.py", "--target", "h100", *map(str, words)])
-    runpy.run_path(str(PROJECT / "examples" / "llama" / "export.py"), run_name="__main__")
+    runpy.run_path(str(EXAMPLE / "export.py"), run_name="__main__")
 
 
 def continuation(folder, text, count):
@@ -52,6 +54,12 @@ def test_the_example_refuses_what_it_would_get_wrong(tmp_path, monkeypatch, chan
     with pytest.raises(SystemExit, match=message):
         run_example(monkeypatch, tmp_path / "model", "--model", checkpoint, "--context", 40)
     assert not (tmp_path / "model").exists()
+
+
+def test_float16_survives_large_activations():
+    linear = runpy.run_path(str(EXAMPLE / "llama.py"))["linear"]
+    x, weight = jnp.float32([[3e6, 500], [1, 2]]), jnp.float16([[0.5, 0], [0, 1]])
+    np.testing.assert_allclose(linear(x, {"weight": weight}, is_bounded=False), x @ jnp.float32(weight), 1e-3)
 
 
 def test_a_model_can_span_two_gpus(tmp_path):
