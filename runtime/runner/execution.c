@@ -4,12 +4,21 @@
 #include "runtime/runner/staging.h"
 #include "runtime/runner/state.h"
 
+enum { CANCEL_POLL_MS = 5 };
+
 xrt_status xrt_limits_check_before_start(xrt_request_limits limits, xrt_error *error) {
   if (limits.is_cancelled && *limits.is_cancelled) {
     return xrt_fail(error, XRT_CANCELLED, "the request was cancelled before it started");
   }
   if (!xrt_deadline_has_passed(limits.deadline)) return XRT_OK;
   return xrt_fail(error, XRT_TIMEOUT, "the request's deadline passed before it could start");
+}
+
+xrt_status xrt_limits_wait_before_start(xrt_runner *runner, xrt_request_limits limits, xrt_error *error) {
+  XRT_TRY(xrt_limits_check_before_start(limits, error));
+  (void)xrt_condition_wait(&runner->changed, &runner->lock,
+                           limits.is_cancelled ? xrt_deadline_after(CANCEL_POLL_MS) : limits.deadline);
+  return XRT_OK;
 }
 
 static xrt_status synchronize(const xrt_instance *instance, size_t rank, xrt_error *error) {
@@ -81,7 +90,7 @@ xrt_status xrt_execution_stage(xrt_instance *instance, const xrt_batch *batch, x
   if (status != XRT_OK) {
     drain(instance);
   } else if (call->state) {
-    call->turn = xrt_state_take_turn(call->state);
+    xrt_state_take_turn(call->state, &call->turn, limits.deadline);
   }
   return status;
 }
@@ -110,9 +119,12 @@ static xrt_status execute_with_copies(xrt_instance *instance, size_t rank, xrt_e
   CUstream stream = xrt_rank_stream(instance, rank);
   CUevent state_ready = call->state ? call->state->ranks[rank].ready : NULL;
   if (state_ready) XRT_TRY(XRT_CUDA(cuda, error, cuStreamWaitEvent, stream, state_ready, 0));
+  const xrt_context_statistics *statistics = xrt_context_get_statistics(context_of(instance, rank));
+  uint64_t executions = statistics->executions;
   xrt_status status = execute(instance, rank, error);
-  /* Buffers that are refused are refused before anything is launched. */
-  if (!instance->threads) call->has_started = status != XRT_INVALID_ARGUMENT;
+  /* Buffers are refused before anything is launched, but a thunk can find a bad argument midway. */
+  bool is_refused = status == XRT_INVALID_ARGUMENT && statistics->executions == executions;
+  if (!instance->threads) call->has_started = !is_refused;
   if (status == XRT_OK && call->has_staged_outputs) status = xrt_fetch_outputs(instance, rank, error);
   if (!state_ready) return status;
   /* The state's next call must follow even the part of a request that failed. */
@@ -196,9 +208,10 @@ static void abandon(xrt_instance *instance) {
 xrt_status xrt_execution_finish(xrt_instance *instance, xrt_error *error) {
   xrt_staged_call *call = &instance->call;
   const xrt_function_entry *function = call->variant->function;
-  xrt_status status = call->state ? xrt_state_await_launch(call->state, call->turn, function, error) : XRT_OK;
+  xrt_status status =
+      call->state ? xrt_state_await_launch(call->state, &call->turn, function, call->limits, error) : XRT_OK;
   if (status == XRT_OK) status = enqueue_all(instance, error);
-  if (call->state) xrt_state_launched(call->state);
+  if (call->state) xrt_state_launched(call->state, &call->turn);
   if (status == XRT_OK) {
     status = xrt_instance_each_rank(instance, wait_for_rank, instance, error);
   } else {
@@ -213,6 +226,6 @@ xrt_status xrt_execution_finish(xrt_instance *instance, xrt_error *error) {
     xrt_instance_unload(instance, call->variant);
   }
   if (status != XRT_OK) drain(instance);
-  return call->state ? xrt_state_finish(call->state, call->turn, function, call->has_started, status, error)
+  return call->state ? xrt_state_finish(call->state, &call->turn, function, call->has_started, status, error)
                      : status;
 }

@@ -21,3 +21,5 @@ static inline bool xrt_limits_are_set(xrt_request_limits limits) {
 
 /* Fails once the request is cancelled or its deadline has passed. */
 xrt_status xrt_limits_check_before_start(xrt_request_limits limits, xrt_error *error);
+/* The same, and then waits for a change in the runner, whose lock is held. */
+xrt_status xrt_limits_wait_before_start(xrt_runner *runner, xrt_request_limits limits, xrt_error *error);

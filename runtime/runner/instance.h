@@ -1,6 +1,8 @@
 /* What one request at a time needs: streams, memory and a context for each variant. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "runtime/device/scope.h"
 #include "runtime/execute/limits.h"
 #include "runtime/runner/runner.h"
@@ -22,6 +24,13 @@ typedef struct {
   size_t size;
 } xrt_host_buffer;
 
+/* A place among a state's calls. */
+typedef struct xrt_turn {
+  TAILQ_ENTRY(xrt_turn) link;
+  int64_t deadline; /* In nanoseconds. */
+  bool has_launched;
+} xrt_turn;
+
 /* The request that an instance is running, once its inputs are staged. */
 typedef struct {
   const xrt_variant_entry *variant;
@@ -36,7 +45,7 @@ typedef struct {
   void (*on_enqueue)(void *user, xrt_stream stream, bool is_done);
   void *user;
   xrt_state *state;
-  uint64_t turn;    /* Among the state's calls. */
+  xrt_turn turn;
   bool has_started; /* So the state may have changed. */
 } xrt_staged_call;
 

@@ -8,8 +8,6 @@
 #include "runtime/runner/execution.h"
 #include "runtime/runner/state.h"
 
-enum { CANCEL_POLL_MS = 5 };
-
 struct xrt_request {
   xrt_runner *runner;
   xrt_request *next_free;
@@ -92,10 +90,7 @@ static xrt_status acquire(xrt_runner *runner, xrt_replica *replica, xrt_request_
   if (runner->is_closed) status = xrt_fail(error, XRT_CANCELLED, "the runner is being destroyed");
   while (status == XRT_OK && !(*out_instance = take_idle(runner, replica))) {
     status = is_in_completion ? xrt_fail(error, XRT_BUSY, "no instance is free, and a completion cannot wait")
-                              : xrt_limits_check_before_start(limits, error);
-    if (status != XRT_OK) break;
-    (void)xrt_condition_wait(&runner->changed, &runner->lock,
-                             limits.is_cancelled ? xrt_deadline_after(CANCEL_POLL_MS) : limits.deadline);
+                              : xrt_limits_wait_before_start(runner, limits, error);
   }
   pthread_mutex_unlock(&runner->lock);
   return status;

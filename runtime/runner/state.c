@@ -96,6 +96,7 @@ xrt_status xrt_state_create(xrt_runner *runner, xrt_state **out_state, xrt_error
   if (!state) return xrt_fail_memory(error);
   xrt_retain(&runner->references);
   state->runner = runner;
+  TAILQ_INIT(&state->turns);
   state->replica = take_emptiest_replica(runner);
   state->is_spoiled = (bool *)state + size;
   for (size_t i = 0; i < runner->info.rank_count; i++)
@@ -112,7 +113,8 @@ xrt_status xrt_state_create(xrt_runner *runner, xrt_state **out_state, xrt_error
 void xrt_state_destroy(xrt_state *state) {
   if (!state || xrt_is_forked()) return;
   xrt_runner *runner = state->runner;
-  xrt_state_lock(state);
+  xrt_turn last;
+  xrt_state_lock(state, &last);
   for (size_t i = 0; i < runner->info.rank_count; i++) {
     xrt_guard guard;
     xrt_device_enter_to_release(state->replica->devices[i], &guard);
@@ -130,10 +132,11 @@ xrt_status xrt_state_reset(xrt_state *state, xrt_error *error) {
   XRT_ENSURE_ERROR(error);
   XRT_REQUIRE(state, error);
   XRT_TRY(xrt_check_not_forked(error));
-  xrt_state_lock(state);
+  xrt_turn turn;
+  xrt_state_lock(state, &turn);
   xrt_status status = do_on_each_rank(state, reset_rank, NULL, error);
   mark_all(state, status != XRT_OK);
-  xrt_state_unlock(state);
+  xrt_state_unlock(state, &turn);
   return status;
 }
 
@@ -162,12 +165,13 @@ xrt_status xrt_state_copy(xrt_state *to, xrt_state *from, xrt_error *error) {
     return xrt_fail(error, XRT_INVALID_ARGUMENT, "the states are of two runners");
   if (to == from) return XRT_OK;
   /* Locking by address keeps two opposite copies from waiting for each other. */
-  bool is_rising = (uintptr_t)to < (uintptr_t)from;
-  xrt_state_lock(is_rising ? to : from);
-  xrt_state_lock(is_rising ? from : to);
+  xrt_state *first = (uintptr_t)to < (uintptr_t)from ? to : from, *second = first == to ? from : to;
+  xrt_turn turns[2];
+  xrt_state_lock(first, &turns[0]);
+  xrt_state_lock(second, &turns[1]);
   xrt_status status = copy_state(to, from, error);
-  xrt_state_unlock(from);
-  xrt_state_unlock(to);
+  xrt_state_unlock(second, &turns[1]);
+  xrt_state_unlock(first, &turns[0]);
   return status;
 }
 
@@ -217,12 +221,13 @@ static xrt_status transfer_part(transfer *t, size_t rank, xrt_error *error) {
 }
 
 static xrt_status transfer_array(transfer t, xrt_error *error) {
-  xrt_state_lock(t.state);
+  xrt_turn turn;
+  xrt_state_lock(t.state, &turn);
   xrt_status status = t.destination ? xrt_state_check(t.state, t.array, error) : XRT_OK;
   for (size_t i = 0; i < t.state->runner->info.rank_count && status == XRT_OK; i++)
     status = transfer_part(&t, i, error);
   if (!t.destination) xrt_state_mark(t.state, t.array, status != XRT_OK);
-  xrt_state_unlock(t.state);
+  xrt_state_unlock(t.state, &turn);
   free(t.bytes.data);
   free(t.part.data);
   return status;

@@ -1,7 +1,8 @@
 /* A state's memory, and the order of its calls.
  *
- * Each call takes a turn. It launches once the turn before it has launched, and follows that on the device by
- * an event. It finishes once the turn before it has finished, and so learns whether that one failed. */
+ * Each call takes a turn. It launches once the turns before it have launched, and follows them on the device
+ * by an event. It finishes once they have finished, and so learns whether they failed. A call that has not
+ * started can leave at any time. */
 #pragma once
 
 #include "runtime/runner/instance.h"
@@ -9,8 +10,8 @@
 struct xrt_state {
   xrt_runner *runner;
   xrt_replica *replica;
-  uint64_t taken, launched, finished; /* Turns. Guarded by the runner's lock, as is `is_spoiled`. */
-  bool *is_spoiled;                   /* By array: a request that was writing it failed. */
+  TAILQ_HEAD(, xrt_turn) turns; /* The oldest first. Guarded by the runner's lock, as is `is_spoiled`. */
+  bool *is_spoiled;             /* By array: a request that was writing it failed. */
   size_t spoiled_count;
   struct {
     xrt_scope scope;
@@ -31,18 +32,18 @@ xrt_status xrt_initial_state_load(xrt_runner *runner, xrt_error *error);
 void xrt_initial_state_free(xrt_runner *runner);
 
 /* Every turn must go through all four, in this order. */
-uint64_t xrt_state_take_turn(xrt_state *state);
-/* Fails if the function reads a spoiled array. */
-xrt_status xrt_state_await_launch(xrt_state *state, uint64_t turn, const xrt_function_entry *function,
-                                  xrt_error *error);
-void xrt_state_launched(xrt_state *state);
+void xrt_state_take_turn(xrt_state *state, xrt_turn *turn, xrt_deadline deadline);
+/* Fails if the function reads a spoiled array, or if a limit fires first. */
+xrt_status xrt_state_await_launch(xrt_state *state, const xrt_turn *turn, const xrt_function_entry *function,
+                                  xrt_request_limits limits, xrt_error *error);
+void xrt_state_launched(xrt_state *state, xrt_turn *turn);
 /* Takes the request's status so far, and gives its last. */
-xrt_status xrt_state_finish(xrt_state *state, uint64_t turn, const xrt_function_entry *function,
+xrt_status xrt_state_finish(xrt_state *state, xrt_turn *turn, const xrt_function_entry *function,
                             bool has_started, xrt_status status, xrt_error *error);
 
 /* A turn for the host, which has the state to itself between these two. */
-void xrt_state_lock(xrt_state *state);
-void xrt_state_unlock(xrt_state *state);
+void xrt_state_lock(xrt_state *state, xrt_turn *turn);
+void xrt_state_unlock(xrt_state *state, xrt_turn *turn);
 /* For that turn. */
 void xrt_state_mark(xrt_state *state, size_t array, bool is_spoiled);
 xrt_status xrt_state_check(const xrt_state *state, size_t array, xrt_error *error);

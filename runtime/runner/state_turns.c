@@ -1,4 +1,5 @@
 /* The order of a state's calls, and what a failure leaves of it. */
+#include "runtime/runner/execution.h"
 #include "runtime/runner/state.h"
 
 void xrt_state_mark(xrt_state *state, size_t array, bool is_spoiled) {
@@ -22,42 +23,58 @@ static xrt_status check_inputs(const xrt_state *state, const xrt_function_entry 
   return XRT_OK;
 }
 
-static void await(const xrt_state *state, const uint64_t *counter, uint64_t turn) {
-  while (*counter != turn) pthread_cond_wait(&state->runner->changed, &state->runner->lock);
+static void await_first(const xrt_state *state, const xrt_turn *turn) {
+  while (TAILQ_FIRST(&state->turns) != turn) pthread_cond_wait(&state->runner->changed, &state->runner->lock);
 }
 
-static void pass(const xrt_state *state, uint64_t *counter) {
-  if (++*counter != state->taken) pthread_cond_broadcast(&state->runner->changed);
+static void wake_later(const xrt_state *state, const xrt_turn *turn) {
+  if (TAILQ_NEXT(turn, link)) pthread_cond_broadcast(&state->runner->changed);
 }
 
-uint64_t xrt_state_take_turn(xrt_state *state) {
+static void leave(xrt_state *state, xrt_turn *turn) {
+  wake_later(state, turn);
+  TAILQ_REMOVE(&state->turns, turn, link);
+}
+
+void xrt_state_take_turn(xrt_state *state, xrt_turn *turn, xrt_deadline deadline) {
+  *turn = (xrt_turn){.deadline = deadline.nanoseconds};
   pthread_mutex_lock(&state->runner->lock);
-  uint64_t turn = state->taken++;
+  TAILQ_INSERT_TAIL(&state->turns, turn, link);
   pthread_mutex_unlock(&state->runner->lock);
-  return turn;
 }
 
-xrt_status xrt_state_await_launch(xrt_state *state, uint64_t turn, const xrt_function_entry *function,
-                                  xrt_error *error) {
+/* An earlier call may be about to replace what is spoiled. And work cannot be taken back from the device, so
+ * it must not wait there for a call that may outlast its deadline. */
+static bool can_launch(const xrt_state *state, const xrt_turn *turn) {
+  for (const xrt_turn *each = TAILQ_FIRST(&state->turns); each != turn; each = TAILQ_NEXT(each, link)) {
+    if (!each->has_launched || state->spoiled_count || each->deadline > turn->deadline) return false;
+  }
+  return true;
+}
+
+xrt_status xrt_state_await_launch(xrt_state *state, const xrt_turn *turn, const xrt_function_entry *function,
+                                  xrt_request_limits limits, xrt_error *error) {
+  xrt_status status = XRT_OK;
   pthread_mutex_lock(&state->runner->lock);
-  await(state, &state->launched, turn);
-  /* An earlier call may be about to replace what is spoiled. */
-  if (state->spoiled_count) await(state, &state->finished, turn);
-  xrt_status status = check_inputs(state, function, error);
+  while (status == XRT_OK && !can_launch(state, turn)) {
+    status = xrt_limits_wait_before_start(state->runner, limits, error);
+  }
+  if (status == XRT_OK) status = check_inputs(state, function, error);
   pthread_mutex_unlock(&state->runner->lock);
   return status;
 }
 
-void xrt_state_launched(xrt_state *state) {
+void xrt_state_launched(xrt_state *state, xrt_turn *turn) {
   pthread_mutex_lock(&state->runner->lock);
-  pass(state, &state->launched);
+  turn->has_launched = true;
+  wake_later(state, turn);
   pthread_mutex_unlock(&state->runner->lock);
 }
 
-xrt_status xrt_state_finish(xrt_state *state, uint64_t turn, const xrt_function_entry *function,
+xrt_status xrt_state_finish(xrt_state *state, xrt_turn *turn, const xrt_function_entry *function,
                             bool has_started, xrt_status status, xrt_error *error) {
   pthread_mutex_lock(&state->runner->lock);
-  await(state, &state->finished, turn);
+  if (has_started) await_first(state, turn);
   if (status == XRT_OK) status = check_inputs(state, function, error);
   if (has_started && (status != XRT_OK || state->spoiled_count)) {
     const int32_t *written = function->state_arrays + function->program_input_count;
@@ -65,20 +82,21 @@ xrt_status xrt_state_finish(xrt_state *state, uint64_t turn, const xrt_function_
       if (written[i] != XRT_NO_STATE) xrt_state_mark(state, (size_t)written[i], status != XRT_OK);
     }
   }
-  pass(state, &state->finished);
+  leave(state, turn);
   pthread_mutex_unlock(&state->runner->lock);
   return status;
 }
 
-void xrt_state_lock(xrt_state *state) {
+void xrt_state_lock(xrt_state *state, xrt_turn *turn) {
+  *turn = (xrt_turn){0};
   pthread_mutex_lock(&state->runner->lock);
-  await(state, &state->finished, state->taken++);
+  TAILQ_INSERT_TAIL(&state->turns, turn, link);
+  await_first(state, turn);
   pthread_mutex_unlock(&state->runner->lock);
 }
 
-void xrt_state_unlock(xrt_state *state) {
+void xrt_state_unlock(xrt_state *state, xrt_turn *turn) {
   pthread_mutex_lock(&state->runner->lock);
-  pass(state, &state->launched);
-  pass(state, &state->finished);
+  leave(state, turn);
   pthread_mutex_unlock(&state->runner->lock);
 }

@@ -101,6 +101,16 @@ def state(folder):
     ]
 
 
+def fed(folder):
+    """Changes its state, and then takes an item from the infeed."""
+    program = encode.Executable()
+    held = program.donated("s32[4]")
+    program.add(encode.elementwise("add.s32 %y, %a, 1;", held, held))
+    program.add(encode.thunk("infeed", dest_slices=[program.output("s32[4]")]))
+    total = tensor("total", 4, state=True)
+    return [function(folder, "take", program, [total], [total, tensor("item", 4)])]
+
+
 def sharded(folder):
     """Each of two ranks adds the sum of both rows of x to its row of the state."""
     program = manual(partitions=2)
@@ -113,7 +123,7 @@ def sharded(folder):
 
 
 def main():
-    for make in (sizes, state, sharded):
+    for make in (sizes, state, fed, sharded):
         folder = FIXTURES / "runner" / make.__name__
         folder.mkdir(parents=True, exist_ok=True)
         manifest = {"format": "xrt-model", "version": 2, "weights": [], "functions": make(folder)}

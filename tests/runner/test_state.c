@@ -160,6 +160,50 @@ static void a_deadline_covers_the_wait_for_an_instance(void **unused) {
   xrt_state_destroy(other);
 }
 
+static void a_deadline_covers_the_wait_for_the_state(void **unused) {
+  for (xrt_mode mode = XRT_MODE_GRAPH; mode <= XRT_MODE_STREAM; mode++) {
+    xrt_runner *runner = open_with(mode, 3);
+    xrt_state *state = new_state(runner);
+    int32_t count[6];
+    xrt_request *endless = start_spinning(runner, state);
+    xrt_call call = on(state, "double", NULL, NULL);
+    call.timeout_ms = 10;
+    MUST_FAIL(XRT_TIMEOUT, "before it could start", xrt_runner_run, runner, &call);
+    call.timeout_ms = 3600000;
+    xrt_request *held_back = submit(runner, call),
+                *last = submit(runner, on(state, "peek", NULL, &HOST(count)));
+    xrt_request_cancel(held_back);
+    MUST_FAIL(XRT_CANCELLED, "before it started", xrt_request_wait, held_back, XRT_FOREVER);
+    assert_false(xrt_request_poll(last));
+    xrt_request_cancel(endless);
+    MUST(xrt_request_wait, last, XRT_FOREVER);
+    xrt_request_release(endless);
+    xrt_request_release(held_back);
+    xrt_request_release(last);
+    xrt_state_destroy(state);
+    xrt_runner_destroy(runner);
+  }
+}
+
+static void a_bad_argument_that_is_found_midway_spoils_the_state(void **unused) {
+  xrt_runner *runner = open_runner(RUNNER_MODEL("fed"), XRT_MODE_AUTO, (xrt_runner_options){0});
+  xrt_state *state = new_state(runner);
+  xrt_context *context;
+  int32_t item[4];
+  MUST(xrt_runner_get_context, runner,
+       xrt_model_get_function(xrt_runner_get_info(runner)->model, 0)->variants[0], 0, 0, &context);
+  MUST(xrt_context_push, context, XRT_CHANNEL_FEED, ones, sizeof *ones, 0);
+  xrt_call call = on(state, NULL, NULL, &HOST(item));
+  MUST_FAIL(XRT_INVALID_ARGUMENT, "the item pushed", xrt_runner_run, runner, &call);
+  MUST_FAIL(XRT_ABORTED, "reset it", xrt_state_read, state, "total", item, sizeof item);
+  MUST(xrt_state_reset, state);
+  MUST(xrt_context_push, context, XRT_CHANNEL_FEED, ones, sizeof ones, 0);
+  run(runner, call);
+  assert_total_starts(state, 1, 1);
+  xrt_state_destroy(state);
+  xrt_runner_destroy(runner);
+}
+
 typedef struct {
   xrt_runner *runner;
   xrt_state *state;
@@ -257,6 +301,8 @@ int main(void) {
       RUNNER_TEST(state_is_sharded_over_the_ranks),
       RUNNER_TEST(a_stopped_request_spoils_what_it_was_writing),
       RUNNER_TEST(a_deadline_covers_the_wait_for_an_instance),
+      RUNNER_TEST(a_deadline_covers_the_wait_for_the_state),
+      RUNNER_TEST(a_bad_argument_that_is_found_midway_spoils_the_state),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
