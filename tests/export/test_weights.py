@@ -147,12 +147,22 @@ def test_an_array_that_each_trace_makes_anew_is_stored_once(tmp_path):
     def function(x):
         return x * np.linspace(0, 1, 4) + np.ones(4)
 
-    functions = {
-        name: package.Function(function, normal(1, 4), batch_sizes=[1, 2], sample=None) for name in "ab"
-    }
-    exported(tmp_path, functions)
-    assert sum(array[0] == 0 for array in weights(tmp_path).values()) == 1
-    assert len(weights(tmp_path)) == 3
+    exported(tmp_path, function, normal(1, 4), batch_sizes=[1, 2], sample=None)
+    assert len(weights(tmp_path)) == 2
+
+
+def test_functions_share_a_closed_over_array_but_not_its_copy(tmp_path):
+    def calling(w):
+        def network(x):
+            return w * x
+
+        return package.Function(lambda x: network(x), x, sample=None)
+
+    w, x, trained = normal(4), normal(4), normal(4)
+    exported(tmp_path, {"online": calling(w), "again": calling(w), "target": calling(w.copy())})
+    assert sorted(weights(tmp_path)) == ["closed_over.0", "closed_over.1"]
+    model = replace_weights(tmp_path, {"closed_over.0": trained})
+    assert_same([each(x) for each in model.values()], [trained * x, trained * x, w * x])
 
 
 def test_damaged_weights_are_refused_and_replaced_ones_are_not(tmp_path):

@@ -96,12 +96,13 @@ class Weights:
         return chosen
 
     def _copies(self, array: Deferred, function: str) -> list[str]:
-        """The closed-over arrays with these values. One that a function computes is new in each trace."""
+        """The function's closed-over arrays with these values. One that it computes is new in each trace.
+
+        Another function's are not among them, since a target network starts as a copy of the trained one.
+        """
         [elements] = array.pieces()
-        # Fresh weights of unrelated functions are often all zeros or all ones.
-        scope = function if (elements == elements[:1]).all() else None
         checksum = xxhash.xxh3_128_digest(elements.view(np.uint8).data)
-        return self._by_content[scope, array.shape, array.dtype, checksum]
+        return self._by_content[function, array.shape, array.dtype, checksum]
 
     def add_closed_over(
         self, function: str, call: Call, constants: Sequence[tuple[Any, Any]], named: Sequence[str | None]
