@@ -1,13 +1,11 @@
 /* The thunk tree: each thunk's envelope, and the choice of its kind. */
 #include "runtime/formats/wire.h"
 #include "runtime/import/decoding.h"
+#include "runtime/import/legacy/cases.h"
 
 /* Fields of ThunkProto. */
-enum { INFO_FIELD = 1, CUB_SORT_CASE = 31, REDUCE_SCATTER_CASE = 40, GROUP_CASE = 47 };
+enum { INFO_FIELD = 1 };
 enum { FIRST_NVSHMEM_CASE = 50, LAST_NVSHMEM_CASE = 55 };
-
-/* A ShapedSliceProto starts with this byte, and a bare slice never does. */
-enum { FIRST_FIELD_IS_MESSAGE = 0x0a, FIRST_FIELD_IS_NUMBER = 0x08 };
 
 static const xrt_thunk_kind unknown_kind = {.name = "unknown"};
 
@@ -17,35 +15,12 @@ typedef struct {
   bool is_renumbered;
 } envelope;
 
-static bool starts_with(xrt_bytes bytes, uint8_t byte) {
-  return bytes.size && bytes.data[0] == byte;
-}
-
-/* Whether some field of the collective is a CollectiveBufferProto whose destination is a shaped slice. */
-static bool has_shaped_buffer(xrt_bytes collective) {
-  for (xrt_wire_field buffer; xrt_wire_take_field(&collective, &buffer);) {
-    if (buffer.number != 2 && buffer.number != 3) continue;
-    for (xrt_wire_field field; xrt_wire_take_field(&buffer.bytes, &field);) {
-      if (field.number == 3 && starts_with(field.bytes, FIRST_FIELD_IS_MESSAGE)) return true;
-    }
-  }
-  return false;
-}
-
-/* JAX 0.9.0 numbers cases 41 to 48 one lower, and nothing but their contents says so. */
-static uint32_t modern_case(uint32_t number, xrt_bytes payload) {
-  if (number == GROUP_CASE) {
-    return number + starts_with(payload, FIRST_FIELD_IS_MESSAGE);
-  }
-  bool is_collective = number >= REDUCE_SCATTER_CASE && number < GROUP_CASE;
-  return number + (is_collective && !has_shaped_buffer(payload));
-}
-
 static xrt_status open_envelope(xrt_decoding *decoding, xrt_bytes bytes, envelope *out) {
   *out = (envelope){0};
   for (xrt_wire_field entry; xrt_wire_take_field(&bytes, &entry);) {
     bool is_message = entry.type == PB_WT_STRING;
-    uint32_t number = decoding->may_have_old_cases ? modern_case(entry.number, entry.bytes) : entry.number;
+    uint32_t number =
+        decoding->may_have_old_cases ? xrt_legacy_case_number(entry.number, entry.bytes) : entry.number;
     if (is_message && number == INFO_FIELD) {
       out->info = entry.bytes;
     } else if (is_message && xrt_thunk_kind_find(number)) {
@@ -107,8 +82,7 @@ static xrt_status read_thunk(xrt_decoding *decoding, xrt_bytes bytes, xrt_thunk 
   XRT_TRY(report_unknown_field(decoder, opened.unknown, "xla_ThunkProto"));
   thunk->kind = xrt_thunk_kind_find(opened.number);
   thunk->traits = thunk->kind->traits;
-  bool is_old_sort = opened.number == CUB_SORT_CASE && starts_with(opened.payload, FIRST_FIELD_IS_NUMBER);
-  if (is_old_sort || (opened.is_renumbered && opened.number <= GROUP_CASE)) {
+  if (xrt_legacy_case_is_unreadable(opened.number, opened.is_renumbered, opened.payload)) {
     return xrt_decode_missing(decoder,
                               "the CUB sorts and collectives of JAX 0.9.0; compile with JAX 0.9.2 or later");
   }
