@@ -5,6 +5,7 @@
 #include "frontends/cli/commands/command.h"
 #include "frontends/cli/describe/output.h"
 #include "frontends/cli/execution/model.h"
+#include "frontends/cli/execution/sizes.h"
 #include "frontends/cli/inspect/views.h"
 
 enum { JSON = FIRST_LONG_OPTION, DOT, LAYOUTS, THUNKS, CONTROL_FLOW, MAX_ITERATIONS };
@@ -22,6 +23,7 @@ static const struct argp_option option_table[] = {
 
 typedef struct {
   model_options model;
+  size_options sizes;
   int view; /* An option's key, or 0. */
   uint64_t max_iterations;
   const char *proto;
@@ -34,6 +36,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
       options->model.program.allow_missing = true;
       state->child_inputs[0] = &options->model;
       state->child_inputs[1] = (void *)&options->proto;
+      state->child_inputs[2] = &options->sizes;
       return 0;
     case MAX_ITERATIONS:
       options->max_iterations = parse_number(state, "--max-iterations", text, 1, UINT64_MAX);
@@ -83,16 +86,23 @@ static bool inspect(const void *parsed) {
   const char *name =
       options->model.function ? options->model.function : xrt_model_get_function(model, 0)->name;
   TRY_XRT(xrt_model_find_program, model, name, options->model.batch_size, &program);
+  if (options->sizes.count) {
+    const xrt_model_function *function;
+    size_choice choice;
+    TRY_XRT(xrt_model_find_function, model, name, &function);
+    TRY(sizes_choose(&options->sizes, options->model.batch_size, function, &choice));
+    program = choice.variant->program;
+  }
   if (!options->view && xrt_model_get_info(model)->manifest) print_functions(model, program);
   TRY(print_view(options, program));
   const char *missing = xrt_program_get_info(program)->missing;
   return !missing || fail("%s cannot run: %s", options->model.path, missing);
 }
 
-static const struct argp_child children[] = {{&model_argp}, {&proto_argp}, {0}};
+static const struct argp_child children[] = {{&model_argp}, {&proto_argp}, {&sizes_argp}, {0}};
 static const struct argp parser = {
     option_table, parse_option, "MODEL",
-    "Prints an executable's signature, memory, target, libraries and thunks. It needs no GPU.", children};
+    "Prints an executable's signature, memory, libraries, passes and thunks. It needs no GPU.", children};
 
 const command inspect_command = {"inspect", "Show a model's signature, memory, needs and thunks", &parser,
                                  sizeof(inspect_options), inspect};

@@ -9,5 +9,5 @@ program_view print_program_text;
 program_view print_program_json;
 program_view print_program_dot;
 
-/* Lists a model's functions and batch sizes, and says which of them the program is. */
+/* Lists a model's functions and their sizes, and says which of them the program is. */
 void print_functions(const xrt_model *model, const xrt_program *shown);
