@@ -5,6 +5,7 @@
 #include "runtime/base/options.h"
 #include "runtime/execute/executable_fit.h"
 #include "runtime/execute/modules.h"
+#include "runtime/execute/overlap.h"
 #include "runtime/thunk/loader.h"
 
 /* The first with switch nodes. */
@@ -182,7 +183,7 @@ static xrt_status fill(xrt_executable *executable, const xrt_executable_options 
   executable->info.scratch_bytes = executable->program->info.temporary_bytes +
                                    executable->workspace_bytes * (uses_streams ? program->lane_count : 1);
   executable->info.scratch_alignment = XRT_FULL_ALIGNMENT;
-  return status;
+  return status == XRT_OK ? xrt_overlap_tune(executable, error) : status;
 }
 
 xrt_status xrt_executable_create(xrt_device *device, xrt_program *program,

@@ -10,7 +10,7 @@ static uint64_t padded(const xrt_allocation *allocation) {
 static void add_resident(xrt_weight_plan *plan, const xrt_cache_hold *hold, uint32_t index, xrt_digest digest,
                          uint64_t part) {
   const xrt_allocation *allocation = &plan->program->allocations[index];
-  xrt_placement_entry *entry = &plan->entries[index];
+  xrt_weight_plan_entry *entry = &plan->entries[index];
   if (!allocation->is_used) return;
   entry->key = digest;
   xrt_digest_add_number(&entry->key, part);
@@ -27,7 +27,7 @@ static void add_resident(xrt_weight_plan *plan, const xrt_cache_hold *hold, uint
 static void add_step(xrt_weight_plan *plan, size_t step) {
   const xrt_thunk *thunk = plan->program->prologue->root.thunks[step];
   for (const xrt_use *use = thunk->uses; use < thunk->uses + thunk->use_count; use++) {
-    xrt_placement_entry *entry = &plan->entries[use->slice.allocation];
+    xrt_weight_plan_entry *entry = &plan->entries[use->slice.allocation];
     if (!entry->is_transient &&
         (entry->weight ? !entry->is_resident : use->access == XRT_WRITE && !entry->is_missing)) {
       entry->is_transient = true;
@@ -50,7 +50,7 @@ static xrt_status plan_prologue(xrt_weight_plan *plan, xrt_arena *arena, xrt_err
     if (plan->runs[i]) add_step(plan, i);
   }
   for (size_t i = 0; i < program->allocation_count; i++) {
-    const xrt_placement_entry *entry = &plan->entries[i];
+    const xrt_weight_plan_entry *entry = &plan->entries[i];
     if (!entry->is_transient) continue;
     uint64_t size = padded(&program->allocations[i]);
     if (entry->weight) plan->upload_bytes += size;
@@ -70,7 +70,7 @@ xrt_status xrt_weight_plan_make(const xrt_executable *executable, const xrt_prog
                                 xrt_error *error) {
   *out_plan = (xrt_weight_plan){program};
   if (!program->info.weight_count && !program->prologue) return XRT_OK;
-  out_plan->entries = XRT_NEW(arena, xrt_placement_entry, program->allocation_count);
+  out_plan->entries = XRT_NEW(arena, xrt_weight_plan_entry, program->allocation_count);
   if (!out_plan->entries) return xrt_fail_memory(error);
   uint32_t rank = xrt_executable_rank(executable);
   for (const xrt_weight *weight = program->weights; weight < program->weights + program->info.weight_count;
@@ -101,7 +101,7 @@ typedef struct {
 
 /* Leaves the offset in the executable's base. */
 static xrt_status make_room(placing *p, size_t index) {
-  const xrt_placement_entry *entry = &p->plan->entries[index];
+  const xrt_weight_plan_entry *entry = &p->plan->entries[index];
   const xrt_allocation *allocation = &p->plan->program->allocations[index];
   size_t *size = &p->sizes[allocation->memory], offset = *size;
   if (!xrt_map_intern(&p->offsets, p->arena, XRT_KEY(entry->key), &offset)) return xrt_fail_memory(p->error);
@@ -134,7 +134,7 @@ xrt_status xrt_weight_plan_run(const xrt_weight_plan *plan, xrt_executable *exec
                                uint64_t workspace_bytes, xrt_arena *arena, xrt_error *error) {
   placing p = {plan, executable, arena, error};
   for (size_t i = 0; plan->entries && i < plan->program->allocation_count; i++) {
-    const xrt_placement_entry *entry = &plan->entries[i];
+    const xrt_weight_plan_entry *entry = &plan->entries[i];
     size_t address;
     if (entry->is_missing) {
       XRT_TRY(make_room(&p, i));

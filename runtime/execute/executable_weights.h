@@ -12,12 +12,12 @@ typedef struct {
   bool is_missing;   /* It is resident, and the device does not have it yet. */
   bool is_transient; /* The prologue needs memory for it, from one of its thunks to another. */
   size_t first_step, last_step;
-} xrt_placement_entry;
+} xrt_weight_plan_entry;
 
 typedef struct {
   const xrt_program *program;
-  xrt_placement_entry *entries; /* By allocation. */
-  bool *runs;                   /* For each thunk of the prologue. */
+  xrt_weight_plan_entry *entries; /* By allocation. */
+  bool *runs;                     /* For each thunk of the prologue. */
   /* Device memory that is added for good, the most that is added beside it for a while, and all uploads. */
   uint64_t added_bytes, transient_bytes, upload_bytes;
   uint64_t resident_bytes; /* With what the device has already. */

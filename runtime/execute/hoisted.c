@@ -10,7 +10,7 @@ typedef struct {
 } prologue;
 
 static xrt_status obtain(const prologue *p, uint32_t index) {
-  const xrt_placement_entry *entry = &p->plan->entries[index];
+  const xrt_weight_plan_entry *entry = &p->plan->entries[index];
   CUdeviceptr *address = &p->run->bases[index];
   if (!entry->is_transient || *address) return XRT_OK;
   XRT_TRY(xrt_device_allocate(p->device, XRT_MEMORY_DEVICE, p->plan->program->allocations[index].size,

@@ -89,6 +89,9 @@ typedef enum {
   XRT_THUNK_SLICING = 1 << 13,
   /* A compiled kernel, whose operands are its arguments in order. Its HLO instruction says what it does. */
   XRT_THUNK_KERNEL = 1 << 14,
+  /* A counted loop whose body reads the iteration, a uint64 at the start of the loop's first operand. It must
+   * be there also when the host drives the loop. */
+  XRT_THUNK_SHARES_COUNTER = 1 << 15,
 } xrt_thunk_trait;
 
 typedef struct {

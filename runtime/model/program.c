@@ -33,7 +33,7 @@ xrt_status xrt_program_finish(xrt_program *program, xrt_error *error) {
   XRT_TRY(xrt_clear_unwritten(program, error));
   xrt_program_number_thunks(program);
   XRT_TRY(xrt_program_place_allocations(program, error));
-  XRT_TRY(xrt_rewrite(program, XRT_REWRITE_NONE, &program->rewritten, error));
+  XRT_TRY(xrt_rewrite(program, program->rewriting, &program->rewritten, error));
   XRT_TRY(xrt_plan_make(program, true, &program->arena, &program->plan, error));
   xrt_program *rewritten = program->rewritten;
   if (rewritten) XRT_TRY(xrt_plan_make(rewritten, true, &rewritten->arena, &rewritten->plan, error));

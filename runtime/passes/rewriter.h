@@ -39,6 +39,7 @@ bool xrt_visit_sequence_uses(const xrt_sequence *sequence, xrt_use_visitor *visi
 
 /* The passes, in order. The first makes the program from the source. */
 xrt_status xrt_unroll(xrt_rewriter *rewriter);
+xrt_status xrt_share_counters(xrt_rewriter *rewriter);
 xrt_status xrt_remove_dead(xrt_rewriter *rewriter);
 xrt_status xrt_hoist(xrt_rewriter *rewriter);
 xrt_status xrt_forward_copies(xrt_rewriter *rewriter);

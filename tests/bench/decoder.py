@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 END_TOKEN = 2
 Array = jax.Array
@@ -129,7 +130,17 @@ class Decoder:
         """One of `FORMS` and its arguments, to export with `weights="params"` and `state="cache"`."""
         return getattr(self, name), self.arguments(stacked=name != "unrolled", layer_type=layer_type)
 
+    def random_params(self, name: str, layer_type: str = "bfloat16") -> Any:
+        random = np.random.default_rng(0)
 
+        def draw(like: jax.ShapeDtypeStruct) -> Any:
+            return (random.standard_normal(like.shape, np.float32) / math.sqrt(self.width)).astype(like.dtype)
+
+        return jax.tree.map(draw, self.form(name, layer_type)[1][0])
+
+
+SMALL = Decoder(layers=3, width=64, hidden=128, vocabulary=96, heads=4, key_heads=2, head=16, length=8)
+"""Quick enough for the emulator."""
 FORMS = ("unrolled", "scanned", "generate")
 LAYER_TYPES = ("bfloat16", "float32")
 """Flax keeps weights in float32, and uses them in bfloat16."""

@@ -9,13 +9,11 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.bench import runtimes
+from tests.bench import runtimes, tables
 from tests.bench.plot import draw
 from tests.bench.runtimes import Cost, Runtime, Start, Workload
 from tests.support.cases import Case
-from tests.support.command import PROJECT
 
-_PAGE = PROJECT / "docs" / "performance.md"
 # More sets than xrt keeps graphs for, so that each call's addresses are new to it.
 _MANY_SETS = 64
 _SIZE_LIMIT_MB = 2
@@ -78,25 +76,12 @@ class Comparison:
         )
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 1 else f"{value:.2g}"
-
-
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    rule = ["---", *["---:"] * (len(header) - 1)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
-
-
-def _verdict(target: str, met: bool) -> str:
-    return f"{target}: {'met' if met else '**missed**'}"
-
-
 def _compared(title: str, xla: float, xrt: float, verdict: str) -> list[str]:
-    return [title, _number(xla), _number(xrt), _number(xla / xrt), verdict]
+    return [title, tables.number(xla), tables.number(xrt), tables.number(xla / xrt), verdict]
 
 
 def _against_target(title: str, xla: float, xrt: float, target: int) -> list[str]:
-    return _compared(title, xla, xrt, _verdict(str(target), xla / xrt >= target))
+    return _compared(title, xla, xrt, tables.verdict(str(target), xla / xrt >= target))
 
 
 def _instruction_table(rows: list[Row], one_set: Row) -> str:
@@ -105,10 +90,11 @@ def _instruction_table(rows: list[Row], one_set: Row) -> str:
         if row.target:
             return _against_target(*figures, row.target)
         return _compared(
-            *figures, _verdict("as one set", row.xrt.instructions <= one_set.xrt.instructions * _SAME_COST)
+            *figures,
+            tables.verdict("as one set", row.xrt.instructions <= one_set.xrt.instructions * _SAME_COST),
         )
 
-    return _table(
+    return tables.table(
         ["Instructions for one call", "XLA", "xrt", "XLA / xrt", "Target"], [line(row) for row in rows]
     )
 
@@ -122,7 +108,7 @@ def _time_table(rows: list[Row]) -> str:
         return [*_compared(row.title, row.xla.microseconds, row.xrt.microseconds, counts[0]), counts[1]]
 
     header = ["Microseconds for one call", "XLA", "xrt", "XLA / xrt", "Heap allocations", "CUDA calls"]
-    return _table(header, [line(row) for row in rows])
+    return tables.table(header, [line(row) for row in rows])
 
 
 def _process_table(both: Comparison) -> str:
@@ -136,9 +122,9 @@ def _process_table(both: Comparison) -> str:
     xla, xrt = starts["add"]
     rows.append(_against_target("Peak resident memory, `add` (MB)", xla.peak_mb, xrt.peak_mb, 10))
     size = both.xrt.stripped_mb()
-    verdict = _verdict(f"under {_SIZE_LIMIT_MB} MB", size < _SIZE_LIMIT_MB)
+    verdict = tables.verdict(f"under {_SIZE_LIMIT_MB} MB", size < _SIZE_LIMIT_MB)
     rows.append(_compared("Library, stripped (MB)", both.xla.stripped_mb(), size, verdict))
-    return _table(["Process", "XLA", "xrt", "XLA / xrt", "Target"], rows)
+    return tables.table(["Process", "XLA", "xrt", "XLA / xrt", "Target"], rows)
 
 
 def _machine(jax_folder: Path, load: float) -> str:
@@ -166,18 +152,14 @@ def main() -> None:
         both.call("transformer_decode", 40, _MANY_SETS, ", new addresses"),
         both.stream_kernel(25),
     ]
-    tables = [
+    parts = [
         _instruction_table(rows, both.call("transformer_decode")),
         _time_table(rows),
         _process_table(both),
     ]
-    results = "\n\n".join([_machine(arguments.jax, os.getloadavg()[1]), *tables])
-    print(results)
-
-    before, begin, _, end, after = re.split(r"(<!-- (?:end of )?make bench -->)", _PAGE.read_text())
-    _PAGE.write_text(f"{before}{begin}\n{results}\n{end}{after}")
+    tables.publish("make bench", "\n\n".join([_machine(arguments.jax, os.getloadavg()[1]), *parts]))
     bars = [(row.title.replace("`", ""), row.xla.instructions, row.xrt.instructions) for row in rows]
-    draw(bars, _PAGE.with_suffix(".png"))
+    draw(bars, tables.PAGE.with_suffix(".png"))
 
 
 if __name__ == "__main__":

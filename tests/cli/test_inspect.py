@@ -7,14 +7,15 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.cli.support import failure
+from tests.model.models import MODELS
 from tests.support.cases import fixture
 from tests.support.encode import PINNED_HOST, Executable, copy, thunk
 
 AWKWARD_NAME = 'a"b\\N <é> &amp; \x1b[2J\n"]; x -> y'
 
 
-def described(xrt, model):
-    return json.loads(xrt.output("inspect", model, "--json"))
+def described(xrt, model, *options):
+    return json.loads(xrt.output("inspect", model, "--json", *options))
 
 
 def drawn(xrt, model, form):
@@ -33,7 +34,7 @@ def model(tmp_path):
 
 
 def test_json(xrt, model):
-    program = described(xrt, model)
+    program = described(xrt, model, "--rewrite", "none")
     state, x = program["inputs"]
     assert (program["target"], program["libraries"], program["missing"]) == ("sm_90a", [], None)
     assert state.items() >= {"type": "bf16", "shape": [2, 3], "minor_to_major": [0, 1], "alias": 0}.items()
@@ -87,3 +88,19 @@ def test_a_program_that_cannot_run_is_shown_and_fails(xrt, tmp_path):
     model = program.write(tmp_path / "model")
     assert "100" in failure(xrt, "inspect", model)
     assert "100" in json.loads(xrt("inspect", model, "--json").stdout)["missing"]
+
+
+def test_named_sizes(xrt):
+    text = xrt.output("inspect", MODELS / "sequences", "--function", "means", "--size", "length=8")
+    assert "means  batch sizes 1, 4  length sizes 4, 8" in text
+    assert "Function   means, batch size 1, length size 8" in text
+    assert "along batch: independent" in text
+    assert "along length: not padded or merged" in text
+
+
+def test_what_the_passes_did(xrt):
+    model = fixture("0.12.1/scan_layers").model
+    text = xrt.output("inspect", model)
+    assert "bytes moved" in text and "[unrolled]" in text
+    assert "unrolled" in drawn(xrt, model, "svg")
+    assert [each["name"] for each in described(xrt, model, "--rewrite", "none")["passes"]] == ["as read"]

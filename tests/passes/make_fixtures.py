@@ -45,6 +45,10 @@ def filled_by_a_loop(x: Any) -> Any:
     return jax.lax.fori_loop(0, 8, step, jnp.empty_like(x))
 
 
+def long_loop(x: Any) -> Any:
+    return jax.lax.fori_loop(0, len(x), lambda i, total: total + x[i] * i, 0.0)
+
+
 def product(a: Any, b: Any) -> Any:
     return jax.lax.dot(a, b, preferred_element_type=np.int32 if b.dtype == np.int8 else np.float32)
 
@@ -71,6 +75,7 @@ def main() -> None:
     store(target, "int8_as_floats", product, a, b.astype(np.float32), **TRITON)
     for function in (first_rows, through_scratch, in_a_loop):
         store(target, function.__name__, function, ROW, COUNT)
+    store(target, "long_loop", long_loop, np.zeros(300, np.float32))
     store(target, "in_a_branch", in_a_branch, ROW, FLAG)
     store(target, "filled_by_a_loop", filled_by_a_loop, np.zeros((8, 64), np.float32))
 

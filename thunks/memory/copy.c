@@ -60,7 +60,7 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   const xrt_copy *copy = thunk->data;
   XRT_TRY(xrt_run_copy(run, copy->direction, xrt_address(run, copy->to), xrt_address(run, copy->from),
                        copy->size));
-  return copy->has_event ? xrt_run_record(run, copy->event) : XRT_OK;
+  return copy->has_event ? xrt_run_record_event(run, copy->event) : XRT_OK;
 }
 
 /* XLA's base class, which does nothing there either. */
