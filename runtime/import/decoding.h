@@ -57,6 +57,14 @@ xrt_status xrt_add_transfers(xrt_decoding *decoding);
 xrt_status xrt_report_missing(xrt_decoding *decoding);
 xrt_status xrt_shardings_decode(xrt_program *program, xrt_error *error);
 
+/* The folder legacy/ holds what only files from JAX 0.9 need. */
+
+/* JAX 0.9.0 numbers cases 41 to 48 one lower, and nothing but their contents says so. */
+uint32_t xrt_legacy_case_number(uint32_t number, xrt_bytes payload);
+
+/* Its CUB sorts and its collectives also have other messages, which xrt does not read. */
+bool xrt_legacy_case_is_unreadable(uint32_t number, bool is_renumbered, xrt_bytes payload);
+
 static inline xrt_status xrt_add_allocation(xrt_decoding *decoding, xrt_allocation allocation,
                                             uint32_t *out_index) {
   return xrt_program_add_allocation(decoding->program, allocation, out_index, decoding->decoder.error);

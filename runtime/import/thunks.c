@@ -1,7 +1,6 @@
 /* The thunk tree: each thunk's envelope, and the choice of its kind. */
 #include "runtime/formats/wire.h"
 #include "runtime/import/decoding.h"
-#include "runtime/import/legacy/cases.h"
 
 /* Fields of ThunkProto. */
 enum { INFO_FIELD = 1 };

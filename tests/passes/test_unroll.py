@@ -1,11 +1,8 @@
 """Counted loops cost no more than straight code, and the graph stays bounded."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 
-from tests.passes.fixtures import COMPILED
 from tests.passes.programs import Program, assert_same_bits, described, graph_work, loop, sliced, write_model
 from tests.support.cases import fixture
 from tests.support.encode import copy, thunk

@@ -1,6 +1,6 @@
-#include "runtime/import/legacy/cases.h"
-
+/* The cases of ThunkProto as JAX 0.9.0 writes them. */
 #include "runtime/formats/wire.h"
+#include "runtime/import/decoding.h"
 
 enum { CUB_SORT_CASE = 31, REDUCE_SCATTER_CASE = 40, GROUP_CASE = 47 };
 
