@@ -98,6 +98,13 @@ static xrt_status record(xrt_run *run, const xrt_thunk *thunk) {
   return xrt_run_conditional(run, thunk, condition, CU_GRAPH_COND_TYPE_WHILE, 1, record_body);
 }
 
+/* Such a loop has fewer than 2^31 iterations, so the high word is stored only once. */
+static xrt_status store_iteration(xrt_run *run, const xrt_thunk *thunk, uint64_t iteration) {
+  const loop_data *loop = thunk->data;
+  return xrt_run_fill(run, xrt_address(run, loop->counter), (uint32_t)iteration, sizeof(uint32_t),
+                      iteration ? 1 : 2);
+}
+
 static xrt_status drive(xrt_run *run, const xrt_thunk *thunk, xrt_loop *frame) {
   const loop_data *loop = thunk->data;
   for (uint64_t limit = limit_of(run, thunk);; frame->iteration++) {
@@ -110,6 +117,7 @@ static xrt_status drive(xrt_run *run, const xrt_thunk *thunk, xrt_loop *frame) {
     if (frame->iteration == limit)
       return loop->is_counted ? XRT_OK : xrt_fail_loop_limit(run->options, run->error);
     XRT_TRY(xrt_run_next_iteration(run));
+    if (thunk->traits & XRT_THUNK_SHARES_COUNTER) XRT_TRY(store_iteration(run, thunk, frame->iteration));
     XRT_TRY(xrt_run_sequence(run, &thunk->children[BODY]));
   }
 }
