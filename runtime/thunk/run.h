@@ -150,7 +150,6 @@ CUstream xrt_run_lane_stream(const xrt_run *run, uint32_t lane);
 /* Record and wait for one of the program's events, on run->stream. */
 xrt_status xrt_run_record_event(xrt_run *run, uint32_t event);
 xrt_status xrt_run_wait_event(xrt_run *run, uint32_t event);
-#define xrt_run_record xrt_run_record_event
 
 /* ---- Conditional nodes, for control thunks while xrt_run_is_recording ---- */
 
