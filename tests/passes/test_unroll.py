@@ -1,8 +1,11 @@
 """Counted loops cost no more than straight code, and the graph stays bounded."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
+from tests.passes.fixtures import COMPILED
 from tests.passes.programs import Program, assert_same_bits, described, graph_work, loop, sliced, write_model
 from tests.support.cases import fixture
 from tests.support.encode import copy, thunk
@@ -55,6 +58,17 @@ def test_a_scan_takes_no_more_operations_than_xla_launches(xrt, tmp_path, case):
     work, counts = graph_work(xrt, tmp_path, case.model, dict(case.inputs))
     assert len(work) == last["operations"] < first["operations"]
     assert counts["cuGraphLaunch"] == 1
+
+
+@pytest.mark.parametrize("driver", ["13000", "12020"])
+def test_a_long_loop_reads_its_own_counter(xrt, tmp_path, driver):
+    """The older driver has no conditional nodes, so the host counts."""
+    model, x = COMPILED / "long_loop.xla", np.arange(300, dtype=np.float32)
+    older = dataclasses.replace(xrt, environment={"XRT_EMULATOR_DRIVER_VERSION": driver})
+    (result,) = assert_same_bits(older, model, {"x": x})
+    assert result == (x * x).sum()
+    first, *_, last = described(xrt, model)["passes"].values()
+    assert len(graph_work(xrt, tmp_path, model, {"x": x})[0]) == last["operations"] <= first["operations"]
 
 
 def test_a_kernel_does_not_start_early_beside_one_that_xla_did_not_put_before_it(xrt, tmp_path):
