@@ -1,12 +1,12 @@
 /* usage: load_all MODEL
  *
- * Makes an executable for each of a model's functions on the emulator, and then destroys them, oldest first.
+ * Makes an executable for each of a model's variants on the emulator, and then destroys them, oldest first.
  */
 #include <stdio.h>
 #include <stdlib.h>
 #include <xrt.h>
 
-enum { MAX_FUNCTIONS = 8 };
+enum { MAX_VARIANTS = 8 };
 
 static xrt_error error;
 
@@ -21,15 +21,18 @@ int main(int count, char **words) {
   xrt_device_options options = {sizeof options, .backend = XRT_BACKEND_EMULATOR};
   xrt_model *model;
   xrt_device *device;
-  xrt_executable *executables[MAX_FUNCTIONS] = {0};
+  xrt_executable *executables[MAX_VARIANTS] = {0};
   check(xrt_model_load(words[1], NULL, &model, &error));
   check(xrt_device_open(&options, &device, &error));
-  for (size_t i = 0; i < MAX_FUNCTIONS && xrt_model_get_function(model, i); i++) {
-    xrt_program *program = xrt_model_get_function(model, i)->variants[0]->program;
-    check(xrt_executable_create(device, program, NULL, &executables[i], &error));
+  const xrt_model_function *function;
+  for (size_t i = 0, made = 0; (function = xrt_model_get_function(model, i)); i++) {
+    for (size_t j = 0; j < function->variant_count && made < MAX_VARIANTS; j++) {
+      check(
+          xrt_executable_create(device, function->variants[j]->program, NULL, &executables[made++], &error));
+    }
   }
   xrt_model_destroy(model);
   xrt_device_destroy(device);
-  for (size_t i = 0; i < MAX_FUNCTIONS; i++) xrt_executable_destroy(executables[i]);
+  for (size_t i = 0; i < MAX_VARIANTS; i++) xrt_executable_destroy(executables[i]);
   return 0;
 }

@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 
+from tests.support.command import BUILD
 from tests.support.encode import Executable, elementwise, kernel, thunk
 from tests.support.protos import Shape
 from tests.support.tensors import numbered, write_tensors
@@ -161,3 +162,13 @@ def graph_work(xrt, folder, model, inputs, **settings):
         if "node" in each and each["op"] not in ("empty", "conditional", "child_graph")
     ]
     return work, counts
+
+
+def calls_of_loading(xrt, folder, model, *prefixes):
+    """How many CUDA calls with each prefix it takes to load every variant of a model."""
+    counts = folder / "counts.json"
+    counts.write_text("")
+    environment = {"XRT_EMULATOR_COUNTS": str(counts)}
+    dataclasses.replace(xrt, program=BUILD / "tests/bin/load_all", environment=environment).output(model)
+    calls = json.loads(counts.read_text())
+    return [sum(count for name, count in calls.items() if name.startswith(each)) for each in prefixes]

@@ -1,7 +1,6 @@
 """Work that depends only on weights runs once, at load, and never multiplies memory unless asked."""
 
 import dataclasses
-import json
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from tests.passes.programs import (
     Program,
     assert_same_bits,
+    calls_of_loading,
     described,
     graph_work,
     loop,
@@ -16,7 +16,7 @@ from tests.passes.programs import (
     traced,
     write_model,
 )
-from tests.support.command import BUILD, CommandError
+from tests.support.command import CommandError
 from tests.support.tensors import write_tensors
 
 COUNT = 2048
@@ -146,18 +146,11 @@ def test_a_model_that_cannot_fit_is_refused_before_any_upload(xrt, tmp_path):
     assert "memcpy" not in (tmp_path / "trace.jsonl").read_text()
 
 
-def test_functions_share_values_and_modules(xrt, tmp_path):
-    def work_of_loading(**programs):
-        model = write_model(tmp_path, **programs)
-        counts = tmp_path / f"{len(programs)}.json"
-        loading = dataclasses.replace(
-            xrt, program=BUILD / "tests/bin/load_all", environment={"XRT_EMULATOR_COUNTS": str(counts)}
-        )
-        loading.output(model)
-        calls = json.loads(counts.read_text())
-        return [
-            sum(n for name, n in calls.items() if name.startswith(kind))
-            for kind in ("cuModuleLoad", "cuLaunchKernel", "cuMemcpyHtoD")
-        ]
-
-    assert work_of_loading(f=layers(3)) == work_of_loading(f=layers(3), g=layers(3)) == [2, 3, 1]
+@pytest.mark.parametrize("names", ["f", "fgh"])
+def test_functions_share_values_and_modules(xrt, tmp_path, names):
+    model = write_model(tmp_path, **{name: layers(3) for name in names})
+    assert calls_of_loading(xrt, tmp_path, model, "cuModuleLoad", "cuLaunchKernel", "cuMemcpyHtoD") == [
+        2,
+        3,
+        1,
+    ]

@@ -9,7 +9,7 @@ import pytest
 import xrt as package
 from tests.bench.decoder import FORMS, SMALL, Decoder
 from tests.bench.models import export_form, first_and_last_pass, launches_and_waits
-from tests.passes.programs import assert_same_bits, described, traced
+from tests.passes.programs import assert_same_bits, calls_of_loading, described
 
 RANDOM = np.random.default_rng(0)
 
@@ -52,8 +52,13 @@ def test_a_low_rank_update_is_merged_once_for_all_variants(xrt, tmp_path):
     report = described(xrt, model)
     assert report["passes"]["compact"]["operations"] == 1
     assert report["memory"]["rewritten_weight_bytes"] == params["w"].nbytes
-    records, _ = traced(xrt, tmp_path, "bench", model, "--calls", 1)
-    assert sum("cublas" in str(each) and "node" not in each for each in records) == 1
+    one = package.export(layer, params, x, path=tmp_path / "one", target="h100", weights="params")
+    work = "cuLaunchKernel", "cuMemcpyHtoD", "cuMemcpy2D", "cuMemcpyDtoD"
+    assert (
+        calls_of_loading(xrt, tmp_path, model, *work)
+        == calls_of_loading(xrt, tmp_path, one, *work)
+        != [0] * 4
+    )
 
 
 def test_int4_weights_stay_packed(xrt, tmp_path):
