@@ -67,9 +67,9 @@ static xrt_status refine_kernel(xrt_decoding *decoding, xrt_thunk *thunk, xrt_ar
   assume_features(thunk, features);
   if (features & XRT_SOURCE_RNG_STATE || thunk->use_count > XRT_MAX_ANALYZED_USES) return XRT_OK;
 
-  xla_HloInstructionProto instruction = {0};
+  xrt_source_node instruction = {0};
   xrt_shape shape;
-  XRT_TRY(XRT_PB_DECODE(scratch, bytes, xla_HloInstructionProto, &instruction, error));
+  if (!xrt_source_read_node(bytes, scratch, &instruction)) return xrt_fail_memory(error);
   xrt_status status = xrt_shape_decode(scratch, instruction.shape, &shape, error);
   if (status != XRT_OK) return status == XRT_OUT_OF_MEMORY ? status : XRT_OK;
   size_t operand_count = instruction.operand_ids.count;

@@ -6,6 +6,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "runtime/formats/wire.h"
 #include "runtime/import/decoding.h"
 
 enum { INT8_DEPTH = 32, FIRST_GPU_WITH_THAT_DEPTH = 8 };
@@ -32,10 +33,12 @@ static long long contraction_tile(const xrt_source *source, xrt_bytes fusion, co
   static const char *const on_operand[] = {"fusion_backend_config", "block_level_fusion_config",
                                            "output_tiles", "sizes", NULL};
   static const char *const on_fusion[] = {"fusion_backend_config", "triton_gemm_config", "block_k", NULL};
-  xrt_pb_numbers contracted = dot->proto.dot_dimension_numbers.lhs_contracting_dimensions;
-  if (contracted.count != 1) return 0;
+  xrt_bytes dimensions = xrt_source_field(dot->bytes, xla_HloInstructionProto_dot_dimension_numbers_tag);
+  xrt_bytes list = xrt_wire_find_bytes(dimensions, xla_DotDimensionNumbers_lhs_contracting_dimensions_tag);
+  uint64_t contracted;
+  if (!xrt_wire_take_varint(&list, &contracted) || list.size) return 0;
   long long tile = number_at(source, dot->bytes, on_dot, 0);
-  if (!tile) tile = number_at(source, left->bytes, on_operand, (size_t)contracted.values[0]);
+  if (!tile) tile = number_at(source, left->bytes, on_operand, (size_t)contracted);
   return tile ? tile : number_at(source, fusion, on_fusion, 0);
 }
 
@@ -47,11 +50,10 @@ static xrt_status check_fusion(xrt_decoding *decoding, const xrt_thunk *thunk, x
   if (fused) XRT_TRY(xrt_source_link(fused, scratch, &nodes, decoding->decoder.error));
   for (size_t i = 0; nodes && i < fused->instructions.count; i++) {
     const xrt_source_node *dot = &nodes[i];
-    if (!xrt_bytes_are(dot->proto.opcode, "dot") || dot->proto.operand_ids.count != 2) continue;
+    if (!xrt_bytes_are(dot->opcode, "dot") || dot->operand_ids.count != 2) continue;
     const xrt_source_node *left = &nodes[dot->operands[0]], *right = &nodes[dot->operands[1]];
-    if (xrt_shape_peek_type(left->proto.shape) != XRT_TYPE_S8 ||
-        xrt_shape_peek_type(right->proto.shape) != XRT_TYPE_S8 ||
-        xrt_shape_peek_type(dot->proto.shape) != XRT_TYPE_S32) {
+    if (xrt_shape_peek_type(left->shape) != XRT_TYPE_S8 || xrt_shape_peek_type(right->shape) != XRT_TYPE_S8 ||
+        xrt_shape_peek_type(dot->shape) != XRT_TYPE_S32) {
       continue;
     }
     long long tile = contraction_tile(source, fusion, dot, left);

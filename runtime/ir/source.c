@@ -55,8 +55,9 @@ unsigned xrt_source_features(const xrt_source *source, xrt_bytes instruction) {
     const xrt_source_computation *fused = xrt_source_callee(source, instruction, 0);
     return fused ? fused->features : 0;
   }
-  for (size_t i = 0; i < XRT_COUNT(known_opcodes); i++) {
-    if (xrt_bytes_are(opcode, known_opcodes[i].opcode)) return known_opcodes[i].features;
+  for (size_t i = 0; i < XRT_COUNT(known_opcodes) && opcode.size; i++) {
+    if (*opcode.data == (uint8_t)*known_opcodes[i].opcode && xrt_bytes_are(opcode, known_opcodes[i].opcode))
+      return known_opcodes[i].features;
   }
   return 0;
 }
@@ -120,6 +121,50 @@ xrt_status xrt_source_read(xrt_bytes module_with_config, xrt_arena *arena, xrt_s
   return XRT_OK;
 }
 
+static bool add_numbers(xrt_arena *arena, const xrt_wire_field *field, xrt_pb_numbers *numbers) {
+  bool is_packed = field->type == PB_WT_STRING;
+  xrt_bytes rest = field->bytes;
+  for (uint64_t value = field->value; !is_packed || xrt_wire_take_varint(&rest, &value);) {
+    int64_t *added = XRT_APPEND(arena, numbers->values, numbers->count);
+    if (!added) return false;
+    *added = (int64_t)value;
+    if (!is_packed) break;
+  }
+  return true;
+}
+
+/* Many times cheaper than nanopb, which matters as every load reads the instruction of each kernel. */
+bool xrt_source_read_node(xrt_bytes bytes, xrt_arena *arena, xrt_source_node *node) {
+  node->bytes = bytes;
+  for (xrt_wire_field field; xrt_wire_take_field(&bytes, &field);) {
+    bool is_number = field.type == PB_WT_VARINT;
+    if (!is_number && field.type != PB_WT_STRING) continue;
+    switch (field.number) {
+      case xla_HloInstructionProto_opcode_tag:
+        if (!is_number) node->opcode = field.bytes;
+        break;
+      case xla_HloInstructionProto_shape_tag:
+        if (!is_number) node->shape = field.bytes;
+        break;
+      case xla_HloInstructionProto_id_tag:
+        if (is_number) node->id = (int64_t)field.value;
+        break;
+      case xla_HloInstructionProto_parameter_number_tag:
+        if (is_number) node->parameter_number = (int64_t)field.value;
+        break;
+      case xla_HloInstructionProto_operand_ids_tag:
+        if (!add_numbers(arena, &field, &node->operand_ids)) return false;
+        break;
+      case xla_HloInstructionProto_called_computation_ids_tag:
+        if (!add_numbers(arena, &field, &node->called_computation_ids)) return false;
+        break;
+      default:
+        break;
+    }
+  }
+  return true;
+}
+
 xrt_status xrt_source_link(const xrt_source_computation *computation, xrt_arena *arena,
                            xrt_source_node **out_nodes, xrt_error *error) {
   xrt_source_node *nodes = XRT_NEW(arena, xrt_source_node, computation->instructions.count);
@@ -128,16 +173,15 @@ xrt_status xrt_source_link(const xrt_source_computation *computation, xrt_arena 
   if (!nodes) return xrt_fail_memory(error);
   for (size_t i = 0; i < computation->instructions.count; i++) {
     xrt_source_node *node = &nodes[i];
-    node->bytes = computation->instructions.items[i];
-    XRT_TRY(XRT_PB_DECODE(arena, node->bytes, xla_HloInstructionProto, &node->proto, error));
-    xrt_pb_numbers ids = node->proto.operand_ids;
+    if (!xrt_source_read_node(computation->instructions.items[i], arena, node)) return xrt_fail_memory(error);
+    xrt_pb_numbers ids = node->operand_ids;
     node->operands = XRT_NEW(arena, size_t, ids.count);
     if (!node->operands) return xrt_fail_memory(error);
     for (size_t j = 0; j < ids.count; j++) {
       if (!xrt_map_find(&places, XRT_KEY(ids.values[j]), &node->operands[j])) return XRT_OK;
     }
     size_t place = i;
-    if (!xrt_map_intern(&places, arena, XRT_KEY(node->proto.id), &place)) return xrt_fail_memory(error);
+    if (!xrt_map_intern(&places, arena, XRT_KEY(node->id), &place)) return xrt_fail_memory(error);
   }
   *out_nodes = nodes;
   return XRT_OK;

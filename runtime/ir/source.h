@@ -46,10 +46,11 @@ typedef struct {
   xrt_bytes schedule, buffer_assignment; /* Either may be empty. */
 } xrt_source;
 
-/* A decoded instruction, with the places of its operands in its computation. */
+/* The outline of an instruction, with the places of its operands in its computation. */
 typedef struct {
-  xrt_bytes bytes;
-  xla_HloInstructionProto proto;
+  xrt_bytes bytes, opcode, shape;
+  int64_t id, parameter_number;
+  xrt_pb_numbers operand_ids, called_computation_ids;
   size_t *operands;
 } xrt_source_node;
 
@@ -70,6 +71,8 @@ unsigned xrt_source_features(const xrt_source *source, xrt_bytes instruction);
 /* An instruction's backend configuration, which later releases keep in a table of the module. */
 xrt_bytes xrt_source_config(const xrt_source *source, xrt_bytes instruction);
 
+/* Fills a zeroed node, but for its operands' places. False when out of memory. */
+bool xrt_source_read_node(xrt_bytes bytes, xrt_arena *arena, xrt_source_node *node);
 /* Decodes each of a computation's instructions. Gives NULL if one of them lacks an operand. */
 xrt_status xrt_source_link(const xrt_source_computation *computation, xrt_arena *arena,
                            xrt_source_node **out_nodes, xrt_error *error);

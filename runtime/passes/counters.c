@@ -33,12 +33,12 @@ static xrt_status is_increment(sharing *s, const xrt_thunk *thunk, bool *out_is)
     XRT_TRY(xrt_source_link(fused, &s->arena, &nodes, s->rewriter->error));
   }
   const xrt_source_node *sum = nodes ? &nodes[NODE_COUNT - 1] : NULL;
-  if (!sum || sum->proto.id != fused->root_id || !xrt_bytes_are(sum->proto.opcode, "add") ||
-      sum->proto.operand_ids.count != 2 ||
-      !xrt_bytes_are(nodes[sum->operands[0]].proto.opcode, "parameter")) {
+  if (!sum || sum->id != fused->root_id || !xrt_bytes_are(sum->opcode, "add") ||
+      sum->operand_ids.count != 2 || !xrt_bytes_are(nodes[sum->operands[0]].opcode, "parameter")) {
     return XRT_OK;
   }
-  xrt_bytes literal = nodes[sum->operands[1]].proto.literal, step;
+  xrt_bytes literal = xrt_source_field(nodes[sum->operands[1]].bytes, xla_HloInstructionProto_literal_tag),
+            step;
   xrt_shape shape;
   xrt_error error;
   xrt_status status =

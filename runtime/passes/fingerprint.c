@@ -61,9 +61,9 @@ static xrt_status add_computation(xrt_fingerprints *known, const xrt_source_comp
   for (size_t i = 0; is_new && i < computation->instructions.count; i++) {
     const xrt_source_node *node = &entry->nodes[i];
     XRT_TRY(add_node(known, node, depth + 1, &entry->digest));
-    xrt_digest_add(&entry->digest, (xrt_bytes){(const uint8_t *)node->operands,
-                                               node->proto.operand_ids.count * sizeof(size_t)});
-    xrt_digest_add_number(&entry->digest, node->proto.id == computation->root_id);
+    xrt_digest_add(&entry->digest,
+                   (xrt_bytes){(const uint8_t *)node->operands, node->operand_ids.count * sizeof(size_t)});
+    xrt_digest_add_number(&entry->digest, node->id == computation->root_id);
   }
   xrt_digest_add_digest(digest, entry->digest);
   return XRT_OK;
@@ -80,7 +80,7 @@ static xrt_status add_node(xrt_fingerprints *known, const xrt_source_node *node,
       xrt_digest_add(digest, (xrt_bytes){start.data, start.size - rest.size});
   }
   xrt_digest_add(digest, xrt_source_config(source, node->bytes));
-  xrt_pb_numbers called = node->proto.called_computation_ids;
+  xrt_pb_numbers called = node->called_computation_ids;
   for (size_t i = 0; i < called.count; i++) {
     XRT_TRY(add_computation(known, xrt_source_find_computation(source, called.values[i]), depth, digest));
   }
@@ -98,8 +98,8 @@ static xrt_status describe(xrt_fingerprints *known, const xrt_thunk *thunk, xrt_
     return XRT_OK;
   }
   const xrt_source_node *node = &entry->nodes[instruction->place];
-  for (size_t i = 0; i < node->proto.operand_ids.count; i++) {
-    xrt_digest_add(digest, entry->nodes[node->operands[i]].proto.shape);
+  for (size_t i = 0; i < node->operand_ids.count; i++) {
+    xrt_digest_add(digest, entry->nodes[node->operands[i]].shape);
   }
   return add_node(known, node, 0, digest);
 }

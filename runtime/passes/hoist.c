@@ -107,7 +107,7 @@ static xrt_status look_up(hoister *h, const xrt_thunk *thunk, const xrt_use *use
   *out_value = clip(known->pieces[first], use->slice.offset, end).value;
   if (count > 1 || xrt_program_alignment_of(program, *out_value) < use->alignment) {
     /* Each piece may become a thunk. */
-    xrt_liveness_charge(&h->work, 256 * count);
+    xrt_liveness_charge(&h->work, 1024 * count);
     xrt_slice *pieces = XRT_NEW(&h->values.arena, xrt_slice, count);
     if (!pieces) return xrt_fail_memory(h->rewriter->error);
     for (size_t i = 0; i < count; i++)

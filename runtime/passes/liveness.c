@@ -1,6 +1,6 @@
 #include "runtime/passes/liveness.h"
 
-enum { BASE_BUDGET = 1 << 22, BUDGET_PER_USE = 1024 };
+enum { BASE_BUDGET = 1 << 25, BUDGET_PER_USE = 32 };
 enum { CONDITION, BODY };
 
 static uint64_t count_uses(const xrt_sequence *sequence) {
