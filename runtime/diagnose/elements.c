@@ -3,41 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-typedef enum { IEEE, NAN_IS_ALL_ONES, NAN_IS_NEGATIVE_ZERO, ALWAYS_FINITE } special_values;
-
-typedef struct {
-  int exponent_bits, fraction_bits, bias;
-  special_values specials;
-} float_format;
-
-static const float_format float_formats[] = {
-    [XRT_TYPE_F64] = {11, 52, 1023, IEEE},
-    [XRT_TYPE_F32] = {8, 23, 127, IEEE},
-    [XRT_TYPE_F16] = {5, 10, 15, IEEE},
-    [XRT_TYPE_BF16] = {8, 7, 127, IEEE},
-    [XRT_TYPE_F8E5M2] = {5, 2, 15, IEEE},
-    [XRT_TYPE_F8E4M3] = {4, 3, 7, IEEE},
-    [XRT_TYPE_F8E3M4] = {3, 4, 3, IEEE},
-    [XRT_TYPE_F8E4M3FN] = {4, 3, 7, NAN_IS_ALL_ONES},
-    [XRT_TYPE_F8E8M0FNU] = {8, 0, 127, NAN_IS_ALL_ONES},
-    [XRT_TYPE_F8E4M3B11FNUZ] = {4, 3, 11, NAN_IS_NEGATIVE_ZERO},
-    [XRT_TYPE_F8E4M3FNUZ] = {4, 3, 8, NAN_IS_NEGATIVE_ZERO},
-    [XRT_TYPE_F8E5M2FNUZ] = {5, 2, 16, NAN_IS_NEGATIVE_ZERO},
-    [XRT_TYPE_F6E3M2FN] = {3, 2, 3, ALWAYS_FINITE},
-    [XRT_TYPE_F6E2M3FN] = {2, 3, 1, ALWAYS_FINITE},
-    [XRT_TYPE_F4E2M1FN] = {2, 1, 1, ALWAYS_FINITE},
-};
-
-/* NULL if the type is neither a float nor complex. */
-static const float_format *format_of(xrt_type type) {
-  if (type == XRT_TYPE_C64) type = XRT_TYPE_F32;
-  if (type == XRT_TYPE_C128) type = XRT_TYPE_F64;
-  bool is_listed = (size_t)type < sizeof float_formats / sizeof *float_formats;
-  return is_listed && float_formats[type].exponent_bits ? &float_formats[type] : NULL;
-}
+#include "runtime/base/types.h"
 
 bool xrt_type_is_inexact(xrt_type type) {
-  return format_of(type) != NULL;
+  return xrt_type_float_format(type) != NULL;
 }
 
 size_t xrt_real_size(xrt_type type) {
@@ -45,18 +14,19 @@ size_t xrt_real_size(xrt_type type) {
 }
 
 int xrt_type_fraction_bits(xrt_type type) {
-  return format_of(type)->fraction_bits;
+  return xrt_type_float_format(type)->fraction_bits;
 }
 
-static double decode_float(const float_format *format, uint64_t bits) {
+static double decode_float(const xrt_float_format *format, uint64_t bits) {
   uint64_t one = UINT64_C(1) << format->fraction_bits;
   int top_exponent = (1 << format->exponent_bits) - 1;
   uint64_t fraction = bits & (one - 1);
   int exponent = (int)(bits >> format->fraction_bits & (uint64_t)top_exponent);
   double sign = bits >> (format->fraction_bits + format->exponent_bits) & 1 ? -1 : 1;
-  if (format->specials == IEEE && exponent == top_exponent) return fraction ? NAN : sign * INFINITY;
-  if (format->specials == NAN_IS_ALL_ONES && exponent == top_exponent && fraction == one - 1) return NAN;
-  if (format->specials == NAN_IS_NEGATIVE_ZERO && sign < 0 && !exponent && !fraction) return NAN;
+  if (format->specials == XRT_FLOAT_IEEE && exponent == top_exponent) return fraction ? NAN : sign * INFINITY;
+  if (format->specials == XRT_FLOAT_NAN_IS_ONES && exponent == top_exponent && fraction == one - 1)
+    return NAN;
+  if (format->specials == XRT_FLOAT_NAN_IS_NEGATIVE_ZERO && sign < 0 && !exponent && !fraction) return NAN;
   bool is_subnormal = exponent == 0 && format->fraction_bits;
   double significand = (double)(is_subnormal ? fraction : one + fraction);
   return sign * ldexp(significand, exponent + is_subnormal - format->bias - format->fraction_bits);
@@ -67,7 +37,7 @@ double xrt_element_value(xrt_type type, const void *array, size_t index) {
   if (!size || !array) return NAN;
   uint64_t bits = 0;
   memcpy(&bits, (const char *)array + index * size, size);
-  if (format_of(type)) return decode_float(format_of(type), bits);
+  if (xrt_type_float_format(type)) return decode_float(xrt_type_float_format(type), bits);
   if (xrt_type_name(type)[0] != 's') return (double)bits;
   uint64_t sign = UINT64_C(1) << (8 * size - 1);
   return (double)(int64_t)((bits ^ sign) - sign);
@@ -81,7 +51,7 @@ static uint64_t draw(uint64_t *state) {
   return bits ^ bits >> 31;
 }
 
-static uint64_t small_float(const float_format *format, uint64_t random) {
+static uint64_t small_float(const xrt_float_format *format, uint64_t random) {
   uint64_t fraction = random & ((UINT64_C(1) << format->fraction_bits) - 1);
   return ((uint64_t)format->bias - 1 - (format->bias > 1 ? random >> 63 : 0)) << format->fraction_bits |
          fraction;
@@ -93,7 +63,7 @@ static uint64_t small_integer(xrt_type type, uint64_t random) {
 }
 
 void xrt_fill_seeded(xrt_type type, void *array, size_t size, uint64_t seed) {
-  const float_format *format = format_of(type);
+  const xrt_float_format *format = xrt_type_float_format(type);
   size_t step = xrt_real_size(type);
   for (size_t offset = 0; offset < size; offset += step) {
     uint64_t random = draw(&seed);
