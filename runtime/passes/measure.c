@@ -21,9 +21,10 @@ static cost measure_sequence(const xrt_program *program, const xrt_sequence *seq
   return total;
 }
 
-/* In a graph, a kernel of xrt's decides on each iteration and each branch. */
+/* In a graph, a kernel of xrt's decides on each iteration and each branch. XLA copies each predicate to the
+ * host, and counts on the host. */
 static cost measure_control(const xrt_program *program, const xrt_thunk *thunk) {
-  cost decision = {thunk->original ? 1 : 0};
+  cost decision = {thunk->original || thunk->traits & XRT_THUNK_PREDICATED ? 1 : 0};
   if (thunk->traits & XRT_THUNK_LOOP) {
     cost iteration = add(decision, measure_sequence(program, &thunk->children[BODY]), 1);
     if (!(thunk->traits & XRT_THUNK_PREDICATED)) return add(decision, iteration, (double)thunk->trip_count);
