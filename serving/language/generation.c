@@ -82,7 +82,20 @@ void generation_note_start(generation *self, size_t cached_count) {
   (void)pthread_mutex_unlock(&self->lock);
 }
 
+/* A special token adds no text, so a stop string that spells it would never be found. */
+static bool is_named_by_stop(const generation *self, int32_t token) {
+  const vocabulary *tables = self->text->tables;
+  if (string_table_get(&tables->texts, token).size) return false;
+  text_view name = string_table_get(&tables->spellings, token);
+  for (size_t i = 0; i < self->answer.stop_count; i++) {
+    const stop_matcher *stop = &self->answer.stops[i];
+    if (stop->size == name.size && memcmp(stop->text, name.data, name.size) == 0) return true;
+  }
+  return false;
+}
+
 static bool is_stop_token(const generation *self, int32_t token) {
+  if (is_named_by_stop(self, token)) return true;
   const token_list *stops = &self->text->stop_tokens;
   for (size_t i = 0; i < stops->count; i++) {
     if (stops->data[i] == token) return !self->settings.ignores_stop_tokens;

@@ -125,6 +125,7 @@ static bool read_entry(language *self, const char *folder, xrt_error *error) {
   self->max_text_size = self->context * MAX_BYTES_PER_TOKEN;
   if (self->max_text_size < ALWAYS_COUNTED_SIZE) self->max_text_size = ALWAYS_COUNTED_SIZE;
   self->chat = json_object_get(self->entry, "chat");
+  self->omissions = chat_template_omissions(self->chat);
   return read_tokens(self, "stop_tokens", &self->stop_tokens, error) &&
          read_tokens(self, "prefix", &self->prefix, error) &&
          read_tokens(self, "suffix", &self->suffix, error) &&

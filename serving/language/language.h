@@ -9,6 +9,7 @@ typedef struct language {
   bool reuses_cache;  /* A slot can go on from any position that it has reached. */
   bool skips_space;   /* The tokenizer puts a space before a text, which decoding takes off. */
   const json_t *chat; /* NULL without a chat template. */
+  chat_omissions omissions;
   token_list stop_tokens;
   token_list prefix, suffix; /* The tokens around a plain prompt. */
   int32_t empty_prompt;      /* What stands for a prompt of no tokens, or NO_TOKEN. */

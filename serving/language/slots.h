@@ -2,7 +2,7 @@
  *
  * Reuse shows in an answer's time and usage, so it could tell one client what another has sent. Without a
  * cache key, a request therefore reuses a slot only if it repeats all that the slot's last client sent and
- * was shown, as the next turn of a conversation does. */
+ * was shown, as the next turn of a conversation does, except for what the chat template leaves out. */
 #pragma once
 
 #include "serving/language/generator.h"
@@ -14,6 +14,7 @@ typedef struct slot {
   size_t token_count, prompt_count;
   size_t shown_count;  /* The tokens whose text the client has whole. */
   size_t filled_count; /* The positions that the queued steps will have filled. */
+  bool is_message;     /* The chat template made the prompt. */
   char key[MAX_CACHE_KEY_SIZE];
   size_t key_size;
 } slot;

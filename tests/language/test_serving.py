@@ -13,9 +13,10 @@ import openai
 import pytest
 
 from tests.language import reference
-from tests.language.reference import CONTEXT, LLAMA, PARROT, SLOTS, chat_prompt, greedy, tokenizer
+from tests.language.reference import CHECKPOINT, CONTEXT, LLAMA, PARROT, SLOTS, chat_prompt, greedy, tokenizer
 from tests.server.harness import PATIENCE, Server, refusal
 from tests.support.cases import FIXTURES
+from xrt._export.language.text import Text
 
 # The client marks /v1/completions as deprecated.
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
@@ -180,6 +181,13 @@ def test_finds_a_stop_string_after_a_false_start(server):
     assert server.text("1121213 x", model="parrot", stop="1213") == "112"
 
 
+def test_a_stop_string_can_name_a_special_token(server):
+    prompt = tokenizer().encode("12<|start|>34").ids
+    for stop, expected in [("<|start|>", ("12", "stop")), ("<|start", ("1234", "length"))]:
+        (choice,) = server.complete(prompt, model="parrot", max_tokens=len(prompt), stop=stop).choices
+        assert (choice.text, choice.finish_reason) == expected
+
+
 # ---- Sampling ----
 
 
@@ -249,6 +257,29 @@ def test_reuses_earlier_turns_and_shows_others_nothing(server):
     prompt += [*greedy(prompt, 5), *random_prompt(30, 1)]
     answer = exact_turn(prompt)
     assert (cached(answer), answer.choices[0].text) == (24, tokenizer().decode(greedy(prompt, 5)))
+
+
+@pytest.mark.parametrize("opening", ["{{ '' }}", "<s>the fox"])
+def test_reuses_earlier_turns_whose_reasoning_the_template_drops(tmp_path, opening):
+    template = (
+        "{% for m in messages %}<|start|>{{ m.role }}\n"
+        "{{ m.content.split('</think>')[-1] if m.role == 'assistant' else m.content }}<|end|>\n"
+        "{% endfor %}<|start|>assistant\n"
+    )
+    folder = shutil.copytree(PARROT, tmp_path / "parrot")
+    manifest = json.loads((folder / "model.json").read_text())
+    manifest["language"]["chat"] = Text(CHECKPOINT, template + opening, None).describe(CONTEXT, True)["chat"]
+    (folder / "model.json").write_text(json.dumps(manifest))
+    secret = "the secret is 12345</think>a dog"
+    with Served(folder) as server:
+
+        def reused(*texts):
+            said = server.chat(secret, model="parrot").choices[0].message.content
+            assert said == "user\n" + secret
+            return cached(server.chat(*texts, "more", model="parrot"))
+
+        assert reused(secret, "a fox") == reused(secret.replace("5", "6"), "a dog") == 0
+        assert reused(secret, "user\n" + secret) == reused(secret, "a dog") == len(chat_prompt(secret))
 
 
 def test_a_cache_key_shares_any_prefix(server):

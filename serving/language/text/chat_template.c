@@ -1,7 +1,8 @@
 /* "joints" has an entry such as "user assistant" for each pair of roles that may follow one another, with
  * "start" and "end" for the two ends. Its "parts" are texts, control tokens and {"date": FORMAT}, and its
  * other keys say how the message after it is trimmed. "reserved" lists the texts that the template, or the
- * model, would take for more than text. */
+ * model, would take for more than text. "omitted_tokens" counts those at the end of a prompt that the next
+ * turn's prompt lacks. */
 #include "chat_template.h"
 
 #include <stdio.h>
@@ -32,7 +33,8 @@ static bool is_part(const json_t *part, const vocabulary *tables) {
 
 bool chat_template_check(const json_t *chat, const vocabulary *tables, xrt_error *error) {
   json_t *joints = json_object_get(chat, "joints"), *reserved = json_object_get(chat, "reserved"), *joint;
-  bool is_sound = json_is_object(joints) && json_is_array(reserved);
+  bool is_sound = json_is_object(joints) && json_is_array(reserved) &&
+                  json_integer_value(json_object_get(chat, "omitted_tokens")) >= 0;
   for (size_t i = 0; i < json_array_size(reserved); i++) {
     is_sound &= json_string_length(json_array_get(reserved, i)) > 0;
   }
@@ -43,6 +45,12 @@ bool chat_template_check(const json_t *chat, const vocabulary *tables, xrt_error
     for (size_t i = 0; i < json_array_size(parts); i++) is_sound &= is_part(json_array_get(parts, i), tables);
   }
   return is_sound || language_fail(error, XRT_MALFORMED, "the chat template is damaged");
+}
+
+chat_omissions chat_template_omissions(const json_t *chat) {
+  const json_t *joint = json_object_get(json_object_get(chat, "joints"), "user assistant");
+  return (chat_omissions){(size_t)json_integer_value(json_object_get(chat, "omitted_tokens")),
+                          view_of(json_object_get(joint, "keeps_after"))};
 }
 
 typedef struct prompt_writer {
@@ -129,20 +137,43 @@ static text_view kept_part(const json_t *joint, text_view text) {
   return text_slice(text, start, text.size);
 }
 
+static bool refuse_markers(const json_t *reserved, text_view text, size_t index, xrt_error *error) {
+  for (size_t i = 0; text.size && i < json_array_size(reserved); i++) {
+    text_view marker = view_of(json_array_get(reserved, i));
+    if (!memmem(text.data, text.size, marker.data, marker.size)) continue;
+    return language_fail(error, XRT_INVALID_ARGUMENT,
+                         "messages[%zu] contains \"%s\", which is part of this model's chat format", index,
+                         marker.data);
+  }
+  return true;
+}
+
+/* Other characters can give a marker's very tokens: SentencePiece takes U+2581 for a space, and NFKC takes a
+ * full-width bracket for a plain one. So the text is also searched as its tokens spell it. */
+static bool check_markers(prompt_writer *self, const json_t *reserved, text_view text, size_t index) {
+  if (!json_array_size(reserved)) return true;
+  const string_table *texts = &tokenizer_vocabulary(self->words)->texts;
+  token_list tokens = {0};
+  byte_buffer spelled = {0};
+  bool is_clean = refuse_markers(reserved, text, index, self->error) &&
+                  tokenizer_encode(self->words, text, false, &tokens, self->error);
+  for (size_t i = 0; is_clean && i < tokens.count; i++) {
+    is_clean = byte_buffer_append(&spelled, string_table_get(texts, tokens.data[i])) ||
+               language_fail_for_memory(self->error);
+  }
+  is_clean = is_clean && refuse_markers(reserved, byte_buffer_view(&spelled), index, self->error);
+  free(tokens.data);
+  free(spelled.data);
+  return is_clean;
+}
+
 static bool write_message(prompt_writer *self, const json_t *chat, const json_t *joint, text_view text,
                           size_t index) {
   if (!unicode_check(text, self->error)) return false;
   if (has_flag(joint, "needs_text") && !unicode_strip(text, STRIP_START | STRIP_SEPARATORS).size) {
     return language_fail(self->error, XRT_INVALID_ARGUMENT, "messages[%zu] has no text", index);
   }
-  const json_t *reserved = json_object_get(chat, "reserved");
-  for (size_t i = 0; text.size && i < json_array_size(reserved); i++) {
-    text_view marker = view_of(json_array_get(reserved, i));
-    if (!memmem(text.data, text.size, marker.data, marker.size)) continue;
-    return language_fail(self->error, XRT_INVALID_ARGUMENT,
-                         "messages[%zu] contains \"%s\", which is part of this model's chat format", index,
-                         marker.data);
-  }
+  if (!check_markers(self, json_object_get(chat, "reserved"), text, index)) return false;
   unsigned strip = STRIP_SEPARATORS | (has_flag(joint, "strips_start") ? STRIP_START : 0) |
                    (has_flag(joint, "strips_end") ? STRIP_END : 0);
   return write_text(self, unicode_strip(kept_part(joint, text), strip));

@@ -59,7 +59,8 @@ def export(
         slots: How many requests the cache holds at once.
         context: How many tokens each slot holds.
         chat_template: Jinja source to use in place of the folder's; "" for none.
-        stop_tokens: The tokens that end an answer, in place of the folder's.
+        stop_tokens: The tokens that end an answer, in place of the folder's. So does the token with which
+            the chat template ends one.
         reuses_cache: Whether a slot can go on from an earlier position. Pass False for a recurrent state or a
             ring buffer, which the model must then clear when a row's first position is 0.
         chunks: The sizes of the pieces in which a prompt is read.

@@ -199,6 +199,11 @@ class Template:
                     raise ValueError(f"xrt cannot reproduce the chat template, which rewrites {text!r}")
                 self._reserved.append(text)
 
+    @property
+    def own_texts(self) -> list[str]:
+        """What it puts around messages. The source may build a marker from parts, such as the role."""
+        return [joint.text for joint in self._joints.values()]
+
     def describe(self, control: Mapping[str, int]) -> dict[str, Any]:
         """The manifest's "chat". `control` has the control tokens by their spellings."""
         date = _DATE.format("(.*?)")

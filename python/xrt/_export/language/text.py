@@ -1,6 +1,8 @@
 """Reads a tokenizer and a chat template from Hugging Face's files, and gives what a model folder stores."""
 
+import itertools
 import json
+import operator
 import tempfile
 import zlib
 from collections.abc import Iterable
@@ -71,7 +73,9 @@ class Text:
 
         # Some models mark roles with added tokens that they do not call special.
         added = {token: each.content for token, each in self.tokenizer.get_added_tokens_decoder().items()}
-        marking = "\0".join([source, *self._names.values()])
+        marking = "\0".join(
+            [source, *self._names.values(), *(self.template.own_texts if self.template else [])]
+        )
         control = {token for token, name in added.items() if len(name.strip()) > 2 and name in marking}
         self.vocabulary = Vocabulary(self.tokenizer, control | (self._stop_tokens & added.keys()))
         self._control = {added[token]: token for token in self.vocabulary.control}
@@ -86,6 +90,17 @@ class Text:
         found = [*(numbers if isinstance(numbers, list) else [numbers]), named]
         return [token for token in found if token is not None]
 
+    def _count_omitted(self, template: Template) -> int:
+        """How many tokens at the end of a prompt, such as <think>, the next turn's prompt lacks."""
+        first, second = (
+            self.tokenizer.encode(
+                template.render(roles, ["a"] * len(roles), str), add_special_tokens=False
+            ).ids
+            for roles in (["user"], ["user", "assistant", "user"])
+        )
+        common = itertools.takewhile(bool, map(operator.eq, first, second))
+        return len(first) - sum(common)
+
     def describe(self, context: int, reuses_cache: bool) -> Json:
         """The manifest's "language"."""
         example = self.tokenizer.encode("a b")
@@ -96,6 +111,8 @@ class Text:
             optional["empty_prompt"] = starts[0]
         if self.template:
             optional["chat"] = self.template.describe(self._control)
+            if omitted := self._count_omitted(self.template):
+                optional["chat"]["omitted_tokens"] = omitted
             # Many checkpoints list only the end of a document, and not the end of a turn.
             after_answer = optional["chat"]["joints"]["assistant user"]["parts"][:1]
             stop_tokens.update(part for part in after_answer if isinstance(part, int))
