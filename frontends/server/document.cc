@@ -57,6 +57,16 @@ bool starts_with(ondemand::value &value, char first) {
   return !token.empty() && token[0] == first;
 }
 
+/* Lets the parser pass over a value. It would take punctuation, or a string before a colon, for the inside
+ * of a container, and swallow a closing bracket that is not the value's own. */
+bool pass_over(ondemand::value &value, failure *why) {
+  if (starts_with(value, '"')) return is_good(value.get_raw_json_string().error(), why);
+  for (char mark : string_view(",:]}")) {
+    if (starts_with(value, mark)) return is_good(simdjson::TAPE_ERROR, why);
+  }
+  return true;
+}
+
 /* ---- The tree ---- */
 
 json_t *build(document *self, ondemand::value value, place where, size_t depth);
@@ -75,6 +85,7 @@ bool build_member(document *self, ondemand::field field, json_t *tree, place whe
   }
   bool is_data = where == place::INPUT && key == "data" && token_of(field.value()) != "null";
   place inner = where == place::ROOT && key == "inputs" ? place::INPUTS : place::OTHER;
+  if (is_data && !pass_over(field.value(), self->why)) return false;
   json_t *member = is_data ? json_true() : build(self, field.value(), inner, depth + 1);
   return member && (json_object_setn_new_nocheck(tree, key.data(), key.size(), member) == 0 ||
                     fail_for_memory(self->why));
@@ -179,8 +190,8 @@ bool read_element(reader *r, ondemand::value &value) {
   const data_target *target = r->target;
   size_t index = r->count++;
   string_view token = value.raw_json_token();
-  if (index >= target->element_count || store(r, value, target->elements + index * r->element_size))
-    return true;
+  if (index >= target->element_count) return pass_over(value, r->why);
+  if (store(r, value, target->elements + index * r->element_size)) return true;
   token = token.substr(0, std::min<size_t>(token.find_last_not_of(" \t\r\n") + 1, 90));
   token = token == "[" ? "a list" : token == "{" ? "an object" : token;
   return fail(r->why, FAILURE_INVALID, "input \"%s\": element %zu is %.*s, which %s cannot hold",
@@ -249,10 +260,14 @@ bool document_parse(const char *text, size_t size, document **out_document, json
   if (!is_good(self->root.type().get(type), why)) return false;
   if (type != ondemand::json_type::object)
     return fail(why, FAILURE_INVALID, "the request is not a JSON object");
+  /* The parser assumes that the brackets close with the last token, and otherwise reads past it. */
+  if (!is_good(self->root.raw_json().error(), why)) return false;
+  if (self->root.current_location().error() != simdjson::OUT_OF_BOUNDS) {
+    return fail(why, FAILURE_INVALID, "the request is not JSON: text follows its end");
+  }
+  self->root.rewind();
   *out_tree = build_object(self, self->root.get_object(), place::ROOT, 0);
-  bool is_at_end = *out_tree && self->root.current_location().error() == simdjson::OUT_OF_BOUNDS;
-  return *out_tree &&
-         (is_at_end || fail(why, FAILURE_INVALID, "the request is not JSON: text follows its end"));
+  return *out_tree != nullptr;
 }
 
 bool document_read_data(document *self, const data_target *targets, size_t count, failure *why) {

@@ -264,7 +264,8 @@ GZIP = {"Content-Encoding": "gzip"}
         (TEXT.replace(b"[1, 2]}", b"[1, 02]}"), {}, 400, "element 1 is 02"),
         (TEXT.replace(b"]}]}", b"]}"), {}, 400, "not JSON"),
         (TEXT[:-1] + b', "inputs": []}', {}, 400, "twice"),
-        (b'{"a":' + b"[" * 100_000 + b"}", {}, 400, "nested more than"),
+        (b'{"a":' + b"[" * 100_000 + b"}", {}, 400, "not JSON"),
+        (b'{"a":' + b"[" * 100_000 + b"]" * 100_000 + b"}", {}, 400, "nested more than"),
         (b'{"a":[' + b"{}," * 1_000_000 + b"{}]}", {}, 413, "values"),
         (b"[]", {}, 400, "not a JSON object"),
         (b"{}", {}, 400, 'list "inputs"'),
@@ -447,6 +448,19 @@ def test_a_taken_port_is_reported(server):
     status, log = refusal(MODELS / "classifier", "--port", server.port)
     assert status == 1
     assert "Address already in use" in log
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"inputs": [{"data": [[1, 2], [3{ 4]], "outputs": [{"name": "y"}]}',
+        '{"inputs": [{"data":,]}, {"data":,]}',
+        '{"inputs": [{"data": "a":]}, {"data": "a":]}',
+        '{"inputs": [{"name": "x", "datatype": "INT32", "shape": [1, 2], "data": [1, 2, ,]}]}',
+    ],
+)
+def test_brackets_that_would_take_the_parser_past_the_end_are_refused(server, text):
+    assert server.call("POST", "/v2/models/add/infer", text.encode()).status == 400
 
 
 def test_a_damaged_text_is_answered_only_as_python_reads_it(server):
