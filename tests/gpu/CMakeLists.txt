@@ -5,7 +5,8 @@ if(NOT TARGET xrt_command)
 endif()
 
 add_library(gpu_comparison OBJECT comparison.c ${PROJECT_SOURCE_DIR}/runtime/diagnose/difference.c
-                                  ${PROJECT_SOURCE_DIR}/runtime/diagnose/elements.c)
+                                  ${PROJECT_SOURCE_DIR}/runtime/diagnose/elements.c
+                                  ${PROJECT_SOURCE_DIR}/runtime/base/types.c ${PROJECT_SOURCE_DIR}/runtime/base/error.c)
 target_link_libraries(gpu_comparison PRIVATE xrt_tools)
 
 add_custom_target(gpu_programs)
