@@ -66,7 +66,8 @@ def test_ctrl_c_at_any_moment_leaves_the_model_working(tmp_path, path, has_loop)
             assert model(1000) == 1000
             with contextlib.suppress(KeyboardInterrupt):
                 signal.setitimer(signal.ITIMER_REAL, delays.uniform(1e-5, 1e-3))
-                while True:
+                # Python drops an exception that is raised inside a finalizer, so the interrupt may be lost.
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
                     model(1001)
     finally:
         signal.signal(signal.SIGALRM, previous)
