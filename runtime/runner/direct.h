@@ -1,6 +1,5 @@
-/* The short way for a call that needs no staging: on one GPU, with no state, and with every array on the
- * device at an exported size. Whatever does not match takes the long way, which also says what is wrong with
- * it. */
+/* The short way for a call that needs no staging: on one GPU, with every array on the device at an exported
+ * size. Whatever does not match takes the long way, which also says what is wrong with it. */
 #pragma once
 
 #include "runtime/runner/instance.h"
@@ -16,5 +15,7 @@ const xrt_function_entry *xrt_direct_function(const xrt_runner *runner, const xr
 xrt_context *xrt_direct_match(xrt_instance *instance, const xrt_function_entry *function,
                               const xrt_call *call);
 
-xrt_status xrt_direct_run(const xrt_instance *instance, xrt_context *context, const xrt_call *call,
-                          xrt_request_limits limits, xrt_error *error);
+/* `out_has_started` says whether the state may have changed. */
+xrt_status xrt_direct_run(const xrt_instance *instance, const xrt_function_entry *function,
+                          xrt_context *context, CUstream stream, xrt_request_limits limits,
+                          bool *out_has_started, xrt_error *error);

@@ -122,9 +122,7 @@ static xrt_status execute_with_copies(xrt_instance *instance, size_t rank, xrt_e
   const xrt_context_statistics *statistics = xrt_context_get_statistics(context_of(instance, rank));
   uint64_t executions = statistics->executions;
   xrt_status status = execute(instance, rank, error);
-  /* Buffers are refused before anything is launched, but a thunk can find a bad argument midway. */
-  bool is_refused = status == XRT_INVALID_ARGUMENT && statistics->executions == executions;
-  if (!instance->threads) call->has_started = !is_refused;
+  if (!instance->threads) call->has_started = xrt_has_started(status, statistics, executions);
   if (status == XRT_OK && call->has_staged_outputs) status = xrt_fetch_outputs(instance, rank, error);
   if (!state_ready) return status;
   /* The state's next call must follow even the part of a request that failed. */

@@ -19,6 +19,13 @@ static inline bool xrt_limits_are_set(xrt_request_limits limits) {
   return limits.is_cancelled || limits.deadline.nanoseconds != INT64_MAX;
 }
 
+/* Buffers are refused before anything is launched, but a thunk can find a bad argument midway. `executions`
+ * is the context's count from before xrt_execute. */
+static inline bool xrt_has_started(xrt_status status, const xrt_context_statistics *statistics,
+                                   uint64_t executions) {
+  return status != XRT_INVALID_ARGUMENT || statistics->executions != executions;
+}
+
 /* Fails once the request is cancelled or its deadline has passed. */
 xrt_status xrt_limits_check_before_start(xrt_request_limits limits, xrt_error *error);
 /* The same, and then waits for a change in the runner, whose lock is held. */

@@ -107,13 +107,22 @@ static xrt_request_limits limits_of(const xrt_call *call) {
 static bool try_direct(xrt_runner *runner, const xrt_call *call, xrt_status *out_status, xrt_error *error) {
   const xrt_function_entry *function = xrt_direct_function(runner, call);
   if (!function || xrt_is_forked()) return false;
+  xrt_state *state = call->state;
+  xrt_turn turn;
   pthread_mutex_lock(&runner->lock);
-  xrt_instance *instance = take_idle(runner, runner->replicas);
+  bool is_free = runner->replicas->idle && (!state || xrt_state_try_turn(state, &turn));
+  xrt_instance *instance = is_free ? take_idle(runner, runner->replicas) : NULL;
   pthread_mutex_unlock(&runner->lock);
   if (!instance) return false;
   xrt_context *context = xrt_direct_match(instance, function, call);
-  if (context) *out_status = xrt_direct_run(instance, context, call, limits_of(call), error);
-  release(instance);
+  bool has_started = false;
+  *out_status = context ? xrt_direct_run(instance, function, context, call->stream, limits_of(call),
+                                         &has_started, error)
+                        : XRT_OK;
+  pthread_mutex_lock(&runner->lock);
+  if (state) xrt_state_end_turn(state, &turn, function, has_started, *out_status);
+  put_back(instance);
+  pthread_mutex_unlock(&runner->lock);
   return context != NULL;
 }
 

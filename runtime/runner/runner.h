@@ -15,7 +15,7 @@ typedef struct {
   size_t device_size, pinned_size;
   size_t rank_count; /* Of this process, from the replica's first. */
   bool has_collectives;
-  const xrt_tensor_info *direct; /* By slot, side by side for speed. NULL if a call always needs staging. */
+  const struct xrt_direct_layout *direct; /* NULL if a call always needs staging. */
 } xrt_staging_layout;
 
 #define XRT_IN_STATE SIZE_MAX

@@ -41,6 +41,12 @@ void xrt_state_launched(xrt_state *state, xrt_turn *turn);
 xrt_status xrt_state_finish(xrt_state *state, xrt_turn *turn, const xrt_function_entry *function,
                             bool has_started, xrt_status status, xrt_error *error);
 
+/* In place of those four, with the runner's lock held: a turn that starts at once or not at all, and that
+ * later ones do not overlap. */
+bool xrt_state_try_turn(xrt_state *state, xrt_turn *turn);
+void xrt_state_end_turn(xrt_state *state, xrt_turn *turn, const xrt_function_entry *function,
+                        bool has_started, xrt_status status);
+
 /* A turn for the host, which has the state to itself between these two. */
 void xrt_state_lock(xrt_state *state, xrt_turn *turn);
 void xrt_state_unlock(xrt_state *state, xrt_turn *turn);

@@ -71,11 +71,15 @@ void xrt_state_launched(xrt_state *state, xrt_turn *turn) {
   pthread_mutex_unlock(&state->runner->lock);
 }
 
-xrt_status xrt_state_finish(xrt_state *state, xrt_turn *turn, const xrt_function_entry *function,
-                            bool has_started, xrt_status status, xrt_error *error) {
-  pthread_mutex_lock(&state->runner->lock);
-  if (has_started) await_first(state, turn);
-  if (status == XRT_OK) status = check_inputs(state, function, error);
+bool xrt_state_try_turn(xrt_state *state, xrt_turn *turn) {
+  if (!TAILQ_EMPTY(&state->turns) || state->spoiled_count) return false;
+  *turn = (xrt_turn){0};
+  TAILQ_INSERT_TAIL(&state->turns, turn, link);
+  return true;
+}
+
+void xrt_state_end_turn(xrt_state *state, xrt_turn *turn, const xrt_function_entry *function,
+                        bool has_started, xrt_status status) {
   if (has_started && (status != XRT_OK || state->spoiled_count)) {
     const int32_t *written = function->state_arrays + function->program_input_count;
     for (size_t i = 0; i < function->program_output_count; i++) {
@@ -83,6 +87,14 @@ xrt_status xrt_state_finish(xrt_state *state, xrt_turn *turn, const xrt_function
     }
   }
   leave(state, turn);
+}
+
+xrt_status xrt_state_finish(xrt_state *state, xrt_turn *turn, const xrt_function_entry *function,
+                            bool has_started, xrt_status status, xrt_error *error) {
+  pthread_mutex_lock(&state->runner->lock);
+  if (has_started) await_first(state, turn);
+  if (status == XRT_OK) status = check_inputs(state, function, error);
+  xrt_state_end_turn(state, turn, function, has_started, status);
   pthread_mutex_unlock(&state->runner->lock);
   return status;
 }

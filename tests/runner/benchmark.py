@@ -46,8 +46,8 @@ def compare_requests(folder):
     print(
         "| Instructions for a request | `xrt_execute` and `xrt_wait` | Device arrays | Ratio | Host arrays |"
     )
-    for name in ("add", "mlp", "transformer_decode"):
-        model = next(FIXTURES.glob(f"0.12.1/{name}/model.xla"))
+    models = {name: FIXTURES / f"0.12.1/{name}/model.xla" for name in ("add", "mlp", "transformer_decode")}
+    for name, model in (models | {"memory": FIXTURES / "models/memory"}).items():
         low, device, host = (instructions(way, model, folder) for way in ("execute", "device", "host"))
         print(f"| `{name}` | {low:,.0f} | {device:,.0f} | {device / low:.2f} | {host:,.0f} |")
 

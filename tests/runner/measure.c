@@ -30,6 +30,17 @@ static xrt_runner *open_runner(const char *path) {
   return runner;
 }
 
+/* A program's own buffers, among which is the state. */
+static void allocate_for(const xrt_program *program, xrt_buffer *buffers) {
+  const xrt_program_info *info = xrt_program_get_info(program);
+  for (size_t i = 0; i < info->input_count + info->output_count && i < MAX_TENSORS; i++) {
+    const xrt_tensor_info *tensor = i < info->input_count
+                                        ? xrt_program_get_input(program, i)
+                                        : xrt_program_get_output(program, i - info->input_count);
+    check(xrt_buffer_allocate(device, XRT_MEMORY_DEVICE, tensor->size, &buffers[i], &error));
+  }
+}
+
 static void repeat(const char *way, const char *path, long count) {
   xrt_runner *runner = open_runner(path);
   const xrt_model_function *function = xrt_model_get_function(xrt_runner_get_info(runner)->model, 0);
@@ -51,11 +62,17 @@ static void repeat(const char *way, const char *path, long count) {
                    .outputs = values + inputs,
                    .output_count = outputs,
                    .stream = stream};
+  if (xrt_model_get_info(xrt_runner_get_info(runner)->model)->function_count > 1)
+    call.function = function->name;
   xrt_context *context;
   check(xrt_runner_get_context(runner, variant, 0, 0, &context, &error));
+  if (function->has_state) check(xrt_state_create(runner, &call.state, &error));
+  const xrt_program_info *program = xrt_program_get_info(variant->program);
+  if (is_low_level) allocate_for(variant->program, buffers);
   for (long i = 0; i < count; i++) {
     if (is_low_level) {
-      check(xrt_execute(context, buffers, inputs, buffers + inputs, outputs, stream, &error));
+      check(xrt_execute(context, buffers, program->input_count, buffers + program->input_count,
+                        program->output_count, stream, &error));
       check(xrt_wait(context, XRT_FOREVER, &error));
     } else {
       check(xrt_runner_run(runner, &call, &error));

@@ -145,6 +145,41 @@ static void a_stopped_request_spoils_what_it_was_writing(void **unused) {
   }
 }
 
+static void arrays_on_the_device_follow_the_same_rules(void **unused) {
+  xrt_runner *runner = open_with(XRT_MODE_AUTO, 2);
+  xrt_device *device = xrt_runner_get_info(runner)->devices[0];
+  xrt_state *state = new_state(runner);
+  xrt_buffer buffers[3];
+  xrt_value values[3];
+  for (size_t i = 0; i < 3; i++) {
+    size_t size = i < 2 ? sizeof ones : sizeof forever;
+    MUST(xrt_buffer_allocate, device, XRT_MEMORY_DEVICE, size, &buffers[i]);
+    MUST(xrt_buffer_write, device, buffers[i], i < 2 ? (const void *)ones : forever, size, NULL);
+    values[i] = (xrt_value){.data = buffers[i].data, .size = size, .is_on_device = true};
+  }
+  xrt_call add = on(state, "add", &values[0], &values[1]), spin = on(state, "spin", &values[2], NULL);
+  run(runner, add);
+  xrt_request_release(submit(runner, add));
+  run(runner, add);
+  int32_t result[4];
+  MUST(xrt_buffer_read, device, buffers[1], result, sizeof result, NULL);
+  ASSERT_ROW(result, 4, 5, 6, 7);
+  xrt_call overlapping = on(state, "add", &values[0], &values[0]);
+  MUST_FAIL(XRT_INVALID_ARGUMENT, "overlaps", xrt_runner_run, runner, &overlapping);
+  assert_total_starts(state, 4, 5);
+  /* The deadline may pass before the loop starts, which leaves the state whole. */
+  for (spin.timeout_ms = 10; xrt_state_read(state, "total", result, sizeof result, NULL) == XRT_OK;
+       spin.timeout_ms *= 2) {
+    assert_int_equal(xrt_runner_run(runner, &spin, NULL), XRT_TIMEOUT);
+  }
+  MUST_FAIL(XRT_ABORTED, "reset it", xrt_runner_run, runner, &add);
+  run(runner, on(state, "replace", &values[0], NULL));
+  assert_total_starts(state, 1, 1);
+  for (size_t i = 0; i < 3; i++) xrt_buffer_free(device, buffers[i]);
+  xrt_state_destroy(state);
+  xrt_runner_destroy(runner);
+}
+
 static void a_deadline_covers_the_wait_for_an_instance(void **unused) {
   xrt_runner *runner = open_with(XRT_MODE_AUTO, 1);
   xrt_state *state = new_state(runner), *other = new_state(runner);
@@ -300,6 +335,7 @@ int main(void) {
       RUNNER_TEST(threads_keep_each_state_in_order_on_replicas),
       RUNNER_TEST(state_is_sharded_over_the_ranks),
       RUNNER_TEST(a_stopped_request_spoils_what_it_was_writing),
+      RUNNER_TEST(arrays_on_the_device_follow_the_same_rules),
       RUNNER_TEST(a_deadline_covers_the_wait_for_an_instance),
       RUNNER_TEST(a_deadline_covers_the_wait_for_the_state),
       RUNNER_TEST(a_bad_argument_that_is_found_midway_spoils_the_state),
