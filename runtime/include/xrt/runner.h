@@ -142,7 +142,8 @@ XRT_API bool xrt_request_poll(const xrt_request *request);
 /* Gives the request's own status, as often as it is asked. If it has not ended in `timeout_ms`, the result is
  * XRT_BUSY and the request goes on. */
 XRT_API XRT_CHECKED xrt_status xrt_request_wait(xrt_request *request, int64_t timeout_ms, xrt_error *error);
-/* Ends the request soon with XRT_CANCELLED, unless it finishes first. Safe in a signal handler. */
+/* Ends the request soon with XRT_CANCELLED, unless it finishes first. One that is already queued on the
+ * device behind its state's earlier requests ends after those. Safe in a signal handler. */
 XRT_API void xrt_request_cancel(xrt_request *request);
 /* Gives the handle back to the runner's pool. A request that is under way goes on. */
 XRT_API void xrt_request_release(xrt_request *request);
@@ -150,8 +151,9 @@ XRT_API void xrt_request_release(xrt_request *request);
 /* ---- State: arrays that stay on the device from call to call. ---- */
 
 /* A state has all of the model's state arrays, starts with their exported values, and lives on one replica.
- * Its calls run in the order in which they were made. If one fails or is cancelled after it has started, the
- * state refuses calls and reads with XRT_ABORTED until it is reset, copied to, or wholly written. */
+ * Its calls run in the order in which they were made. If one fails or is cancelled after it has started,
+ * calls and reads that need the arrays which it was writing give XRT_ABORTED, until those are reset, copied
+ * to or written. */
 XRT_API XRT_CHECKED xrt_status xrt_state_create(xrt_runner *runner, xrt_state **out_state, xrt_error *error);
 /* This and the calls below first wait for the state's requests. */
 XRT_API void xrt_state_destroy(xrt_state *state);
