@@ -65,6 +65,17 @@ static xrt_status plan_without_hoisting(xrt_executable *executable, const xrt_ca
                               error);
 }
 
+/* Variants may need different forms of a weight, so what suits the first executable can leave no room for the
+ * rest. Hoisting may add to a model's memory only while a tenth of the device stays free, for its contexts.
+ */
+static bool should_avoid_hoisting(const xrt_weight_store *store, device_memory memory) {
+  enum { NEGLIGIBLE_SHARE = 64, SPARE_SHARE = 10 };
+  uint64_t as_read = store->as_read.resident_bytes + store->as_read.temporary_bytes;
+  uint64_t rewritten = store->rewritten.resident_bytes + store->rewritten.temporary_bytes;
+  return rewritten > as_read + as_read / NEGLIGIBLE_SHARE &&
+         rewritten + memory.total / SPARE_SHARE > memory.free;
+}
+
 xrt_status xrt_choose_program(xrt_executable *executable, const xrt_cache_hold *hold, xrt_arena *arena,
                               xrt_weight_plan *out_plan, xrt_error *error) {
   const xrt_program *source = executable->source;
@@ -77,12 +88,15 @@ xrt_status xrt_choose_program(xrt_executable *executable, const xrt_cache_hold *
   if (!has_room(out_plan, memory) && xrt_device_release_deferred(executable->scope.device)) {
     XRT_TRY(XRT_CUDA(executable->scope.cuda, error, cuMemGetInfo, &memory.free, &memory.total));
   }
-  if (out_plan->program->prologue && !has_room(out_plan, memory)) {
+  xrt_weight_cache *cache = hold->cache;
+  if (source->weight_store && !cache->blocks)
+    cache->avoids_hoisting = should_avoid_hoisting(source->weight_store, memory);
+  if (out_plan->program->prologue && (cache->avoids_hoisting || !has_room(out_plan, memory))) {
     xrt_weight_plan plain;
     XRT_TRY(plan_without_hoisting(executable, hold, arena, &plain, error));
     bool is_smaller = plain.added_bytes <
                       out_plan->added_bytes + (can_load(out_plan, memory) ? 0 : out_plan->transient_bytes);
-    if (is_smaller) *out_plan = plain;
+    if (is_smaller || cache->avoids_hoisting) *out_plan = plain;
   }
   return check_fit(executable, out_plan, memory, error);
 }

@@ -3,7 +3,8 @@
 #include "runtime/formats/message.h"
 #include "runtime/formats/wire.h"
 
-/* Fields of HloModuleProto, and of Payload. */
+/* Fields of HloModuleConfigProto, of HloModuleProto and of Payload. */
+enum { DEBUG_OPTIONS_FIELD = 14 };
 enum { SCHEDULE_FIELD = 7, PAYLOADS_FIELD = 22, PAYLOAD_VALUE_FIELD = 1, PAYLOAD_ID_FIELD = 2 };
 
 static const struct {
@@ -106,6 +107,8 @@ xrt_status xrt_source_read(xrt_bytes module_with_config, xrt_arena *arena, xrt_s
   XRT_TRY(XRT_PB_DECODE(arena, both.hlo_module, xla_HloModuleProto, &module, error));
   *out_source = (xrt_source){XRT_NEW(arena, xrt_source_computation, module.computations.count)};
   if (!out_source->computations) return xrt_fail_memory(error);
+  xrt_bytes config = xrt_wire_find_bytes(module_with_config, xla_HloModuleProtoWithConfig_config_tag);
+  out_source->flags = xrt_wire_find_bytes(config, DEBUG_OPTIONS_FIELD);
   for (xrt_wire_field field; xrt_wire_take_field(&both.hlo_module, &field);) {
     if (field.type != PB_WT_STRING) continue;
     if (field.number == SCHEDULE_FIELD) out_source->schedule = field.bytes;

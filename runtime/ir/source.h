@@ -44,6 +44,7 @@ typedef struct {
   xrt_map by_id, by_name;
   xrt_pb_list payloads;
   xrt_bytes schedule, buffer_assignment; /* Either may be empty. */
+  xrt_bytes flags;                       /* The DebugOptions that it was compiled with. */
 } xrt_source;
 
 /* The outline of an instruction, with the places of its operands in its computation. */

@@ -9,7 +9,7 @@
 #include "runtime/import/import.h"
 #include "runtime/passes/passes.h"
 #include "runtime/plan/plan.h"
-#include "runtime/weights/weights.h"
+#include "runtime/weights/cache.h"
 
 /* With a path the bytes are read from it, and otherwise copied from `source`. */
 static xrt_status fill(xrt_program *program, const char *path, xrt_bytes source,
@@ -37,6 +37,7 @@ xrt_status xrt_program_finish(xrt_program *program, xrt_error *error) {
   XRT_TRY(xrt_plan_make(program, true, &program->arena, &program->plan, error));
   xrt_program *rewritten = program->rewritten;
   if (rewritten) XRT_TRY(xrt_plan_make(rewritten, true, &rewritten->arena, &rewritten->plan, error));
+  if (program->weight_store) XRT_TRY(xrt_weight_store_count_needs(program, error));
   return xrt_plan_describe(program, rewritten ? rewritten : program, error);
 }
 

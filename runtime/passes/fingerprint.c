@@ -97,6 +97,8 @@ static xrt_status describe(xrt_fingerprints *known, const xrt_thunk *thunk, xrt_
     xrt_digest_add_number(digest, (uintptr_t)thunk);
     return XRT_OK;
   }
+  /* A flag such as xla_gpu_ftz changes the bits of a result. */
+  xrt_digest_add(digest, known->source->source.flags);
   const xrt_source_node *node = &entry->nodes[instruction->place];
   for (size_t i = 0; i < node->operand_ids.count; i++) {
     xrt_digest_add(digest, entry->nodes[node->operands[i]].shape);

@@ -1,5 +1,5 @@
 /* Digests of what thunks compute. Two executables of a model give the same computation different names and
- * kernels, so a digest comes from the structure of the HLO instruction alone. */
+ * kernels, so a digest comes from the structure of the HLO instruction and from the compiler's flags. */
 #pragma once
 
 #include "runtime/ir/program.h"

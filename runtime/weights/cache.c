@@ -13,6 +13,36 @@ xrt_digest xrt_weight_digest(const xrt_weight *weight) {
   return digest;
 }
 
+static bool count_once(const xrt_program *program, uint32_t index, xrt_digest digest,
+                       xrt_model_needs *needs) {
+  const xrt_allocation *allocation = &program->allocations[index];
+  if (!allocation->is_used || allocation->memory != XRT_MEMORY_DEVICE) return true;
+  size_t count = needs->counted.count, number = count;
+  if (!xrt_map_intern_copy(&needs->counted, &program->weight_store->arena, XRT_KEY(digest), &number))
+    return false;
+  if (number == count) needs->resident_bytes += allocation->size;
+  return true;
+}
+
+static bool count_program(const xrt_program *program, xrt_model_needs *needs) {
+  needs->temporary_bytes = XRT_MAX(needs->temporary_bytes, program->info.temporary_bytes);
+  for (size_t i = 0; i < program->info.weight_count; i++) {
+    const xrt_weight *weight = &program->weights[i];
+    if (!count_once(program, weight->allocation, xrt_weight_digest(weight), needs)) return false;
+  }
+  for (size_t i = 0; i < program->hoisted_count; i++) {
+    if (!count_once(program, program->hoisted[i].allocation, program->hoisted[i].digest, needs)) return false;
+  }
+  return true;
+}
+
+xrt_status xrt_weight_store_count_needs(const xrt_program *program, xrt_error *error) {
+  xrt_weight_store *store = program->weight_store;
+  bool is_counted = count_program(program, &store->as_read) &&
+                    count_program(program->rewritten ? program->rewritten : program, &store->rewritten);
+  return is_counted ? XRT_OK : xrt_fail_memory(error);
+}
+
 static void release_blocks(xrt_scope *scope, void *object) {
   const xrt_cache_hold *hold = object;
   pthread_mutex_lock(&hold->cache->lock);

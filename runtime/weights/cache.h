@@ -4,7 +4,7 @@
  * freed with the last executable that uses any of it. */
 #pragma once
 
-#include "runtime/ir/digest.h"
+#include "runtime/ir/program.h"
 #include "runtime/weights/store.h"
 
 typedef struct xrt_weight_block {
@@ -25,6 +25,9 @@ typedef struct {
 
 /* All that decides the bytes of a weight's copies, but for which tile a rank takes. */
 xrt_digest xrt_weight_digest(const xrt_weight *weight);
+
+/* Adds a finished program to its store's needs, while the model is being loaded. */
+xrt_status xrt_weight_store_count_needs(const xrt_program *program, xrt_error *error);
 
 /* Locks the cache of the scope's device, or with no store makes a private one. Follow with xrt_cache_unlock.
  */

@@ -164,11 +164,13 @@ def graph_work(xrt, folder, model, inputs, **settings):
     return work, counts
 
 
-def calls_of_loading(xrt, folder, model, *prefixes):
+def calls_of_loading(xrt, folder, model, *prefixes, **settings):
     """How many CUDA calls with each prefix it takes to load every variant of a model."""
     counts = folder / "counts.json"
     counts.write_text("")
-    environment = {"XRT_EMULATOR_COUNTS": str(counts)}
+    environment = {
+        f"XRT_EMULATOR_{name}": str(value) for name, value in {"COUNTS": counts, **settings}.items()
+    }
     dataclasses.replace(xrt, program=BUILD / "tests/bin/load_all", environment=environment).output(model)
     calls = json.loads(counts.read_text())
     return [sum(count for name, count in calls.items() if name.startswith(each)) for each in prefixes]

@@ -154,3 +154,26 @@ def test_functions_share_values_and_modules(xrt, tmp_path, names):
         3,
         1,
     ]
+
+
+def test_functions_compiled_with_other_flags_share_no_values(xrt, tmp_path):
+    flushing = layers(3)
+    # The project's schema lacks the flags, which are field 14. Here they hold only xla_gpu_ftz, field 62.
+    flushing.proto.hlo_module_with_config.config.MergeFromString(b"\x72\x03\xf0\x03\x01")
+    model = write_model(tmp_path, f=layers(3), g=flushing)
+    assert calls_of_loading(xrt, tmp_path, model, "cuLaunchKernel") == [6]
+
+
+@pytest.mark.parametrize(("mebibytes", "hoisted"), [(24, 0), (64, 4)])
+def test_the_first_function_leaves_room_for_one_that_reads_the_weights_as_stored(
+    xrt, tmp_path, mebibytes, hoisted
+):
+    direct = Program()
+    x = direct.input("s32[]")
+    for index in range(4):
+        w = direct.weight(f"w{index}", np.full(MIB, index, np.int32))
+        direct.add(
+            direct.fusion("first", direct.output("s32[]"), w, x, body=FIRST_WORD.replace("%p1", "%p2"))
+        )
+    model = write_model(tmp_path, f=converting(4, 4 * MIB, 2 * MIB), g=direct)
+    assert calls_of_loading(xrt, tmp_path, model, "cuLaunchKernel", MEMORY_MB=mebibytes) == [hoisted]
