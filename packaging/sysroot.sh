@@ -95,8 +95,8 @@ describe_openblas() {
 
 rm -rf "$PREFIX" "$WORK"
 mkdir -p "$PREFIX"/{lib/pkgconfig,licences} "$WORK"
-conda_environment toolchain linux-64 {gcc,gxx}_impl_linux-$CONDA_ARCH=14 sysroot_linux-$CONDA_ARCH=2.28
-CONDA_OVERRIDE_GLIBC=2.28 conda_environment openblas linux-$CONDA_ARCH 'openblas=0.3.*=*pthreads*'
+conda_environment toolchain linux-64 {gcc,gxx}_impl_linux-"$CONDA_ARCH"=14 sysroot_linux-"$CONDA_ARCH"=2.28
+CONDA_OVERRIDE_GLIBC=2.28 conda_environment openblas linux-"$CONDA_ARCH" 'openblas=0.3.*=*pthreads*'
 cat >"$ROOT/toolchain.cmake" <<END
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR $ARCH)
