@@ -140,7 +140,7 @@ static void take_batch(job *leader, int64_t now, batch *taken) {
   batch_queue *queue = leader->queue;
   size_t room =
       leader->stage == MERGEABLE ? function_max_rows(queue->function, leader->work->variant) : leader->rows;
-  int64_t patience = 0;
+  int64_t timeout = 0;
   for (job *each = leader, *next; each && taken->rows < room; each = next) {
     next = TAILQ_NEXT(each, link);
     if (each != leader && (taken->rows + each->rows > room || !can_join(leader, each))) continue;
@@ -150,11 +150,11 @@ static void take_batch(job *leader, int64_t now, batch *taken) {
     taken->count++;
     taken->rows += each->rows;
     taken->deadline = MAX(taken->deadline, each->limits->deadline);
-    patience = MAX(patience, each->limits->deadline - each->arrival);
+    timeout = MAX(timeout, each->limits->deadline - each->arrival);
     histogram_add(&queue->metrics->queue_time, now - each->queued_at);
   }
   if (queue->has_loops && (taken->count > 1 || leader->stage == FIRST_RETRY)) {
-    taken->time_limit = batch_time_limit(queue->row_time, taken->rows, patience);
+    taken->time_limit = batch_time_limit(queue->row_time, taken->rows, timeout);
   }
 }
 

@@ -76,9 +76,9 @@ bool calls_can_merge(const xrt_model_function *function, const checked_call *a, 
   return true;
 }
 
-int64_t batch_time_limit(int64_t row_time, size_t rows, int64_t patience) {
+int64_t batch_time_limit(int64_t row_time, size_t rows, int64_t timeout) {
   int64_t generous = MAX(SECOND, 4 * row_time * (int64_t)rows);
-  return MIN(generous, patience / 4 + 1);
+  return MIN(generous, timeout / 4 + 1);
 }
 
 int64_t recent_maximum(int64_t maximum, int64_t value) {

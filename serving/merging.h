@@ -33,7 +33,7 @@ size_t function_padded_rows(const xrt_model_function *function, const xrt_model_
 bool calls_can_merge(const xrt_model_function *function, const checked_call *a, const checked_call *b);
 
 /* In nanoseconds: how long a batch with a loop may run before its requests are retried alone. `row_time` is
- * the longest that a row has taken lately, and `patience` how long the requests may take in all. */
-int64_t batch_time_limit(int64_t row_time, size_t rows, int64_t patience);
+ * the longest that a row has taken lately, and `timeout` how long the requests may take in all. */
+int64_t batch_time_limit(int64_t row_time, size_t rows, int64_t timeout);
 /* Updates a maximum that slowly forgets. */
 int64_t recent_maximum(int64_t maximum, int64_t value);

@@ -62,10 +62,10 @@ static void finish(job *done, const failure *why, int64_t compute_start, int64_t
 /* Answers the batch's requests, unless they are to be retried. */
 static void attempt(const batch *work, bool is_last_try) {
   served_instance *instance = work->instance;
-  int64_t patience = (int64_t)instance->model->options.request_timeout_ms * MILLISECOND;
-  int64_t start = clock_now(), arrival = work->jobs[0]->start, limit = patience;
+  int64_t timeout = (int64_t)instance->model->options.request_timeout_ms * MILLISECOND;
+  int64_t start = clock_now(), arrival = work->jobs[0]->start, limit = timeout;
   if (!is_last_try && instance->model->has_loops)
-    limit = batch_time_limit(instance->row_time, work->rows, patience);
+    limit = batch_time_limit(instance->row_time, work->rows, timeout);
   failure why;
   bool has_run = run_until(work, start + limit, &why);
   if (!has_run && !is_last_try && (work->count > 1 || why.kind == FAILURE_TIMEOUT)) return;

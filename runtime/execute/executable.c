@@ -181,7 +181,7 @@ static xrt_status fill(xrt_executable *executable, const xrt_executable_options 
   xrt_device_leave(scope->device, &guard);
   xrt_arena_free(&l.arena);
   executable->info.scratch_bytes = executable->program->info.temporary_bytes +
-                                   executable->workspace_bytes * (uses_streams ? program->lane_count : 1);
+                                   executable->workspace_bytes * (uses_streams ? program->stream_count : 1);
   executable->info.scratch_alignment = XRT_FULL_ALIGNMENT;
   return status == XRT_OK ? xrt_overlap_tune(executable, error) : status;
 }

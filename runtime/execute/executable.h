@@ -12,7 +12,7 @@ struct xrt_executable {
   xrt_executable_options options;
   xrt_executable_info info;
   bool has_conditional_nodes;
-  uint64_t workspace_bytes; /* For each lane. */
+  uint64_t workspace_bytes; /* For each stream. */
   CUdeviceptr *bases;       /* By allocation; only those of constants are set. */
   void **loaded;            /* By id. */
 };

@@ -20,7 +20,7 @@ static xrt_status enqueue_observed(xrt_run *run, const xrt_thunk *thunk) {
 static __attribute__((noinline)) xrt_status enqueue_slow_path(xrt_run *run, const xrt_thunk *thunk) {
   const xrt_context *context = xrt_context_of(run);
   size_t observer_count = thunk->traits & XRT_THUNK_TRANSPARENT ? 0 : context->observers.count;
-  uint32_t home = xrt_run_switch(run, thunk->lane ? thunk->lane : run->lane);
+  uint32_t home = xrt_run_switch(run, thunk->stream_index ? thunk->stream_index : run->stream_index);
   xrt_status status = XRT_OK;
   size_t entered = 0;
   while (entered < observer_count && status == XRT_OK) {
@@ -37,7 +37,7 @@ static __attribute__((noinline)) xrt_status enqueue_slow_path(xrt_run *run, cons
 }
 
 static inline xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
-  bool is_plain = !thunk->lane && !xrt_context_of(run)->observers.count;
+  bool is_plain = !thunk->stream_index && !xrt_context_of(run)->observers.count;
   xrt_status status = is_plain ? thunk->kind->enqueue(run, thunk) : enqueue_slow_path(run, thunk);
   if (status != XRT_OK) xrt_thunk_blame(thunk, run->error);
   return status;

@@ -38,5 +38,5 @@ xrt_status xrt_context_memory_open(xrt_context *context, xrt_error *error) {
 
 CUdeviceptr xrt_run_workspace(const xrt_run *run) {
   const xrt_context *context = xrt_context_of(run);
-  return context->memory.workspace + run->lane * context->executable->workspace_bytes;
+  return context->memory.workspace + run->stream_index * context->executable->workspace_bytes;
 }

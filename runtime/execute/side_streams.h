@@ -4,8 +4,8 @@
 #include "runtime/device/driver.h"
 
 typedef struct {
-  CUstream *streams; /* By lane; the first is the request's. NULL if the context has no others. */
-  CUevent *tails;    /* By lane, to make one follow another. */
+  CUstream *streams; /* By index; the first is the request's. NULL if the context has no others. */
+  CUevent *tails;    /* By stream, to make one follow another. */
   CUevent *events;   /* The program's. */
 } xrt_side_streams;
 

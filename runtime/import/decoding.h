@@ -26,7 +26,7 @@ typedef struct {
   xrt_map calls_allowing_tf32;
   bool has_read_precisions;
 
-  xrt_map lanes, events, modules, shares, dnn_graphs, missing_texts;
+  xrt_map streams, events, modules, shares, dnn_graphs, missing_texts;
   const char **missing;
   size_t missing_count;
   const char **libraries;

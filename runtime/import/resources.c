@@ -2,11 +2,11 @@
 #include "runtime/formats/cubin.h"
 #include "runtime/import/decoding.h"
 
-enum { MAX_LANES = 256 };
+enum { MAX_STREAMS = 256 };
 
-static xrt_status number_id(xrt_decoder *decoder, xrt_map *map, xrt_pool pool, uint64_t id, uint32_t *count,
-                            uint32_t *out_number) {
-  const uint64_t key[] = {pool, id};
+static xrt_status number_id(xrt_decoder *decoder, xrt_map *map, xrt_id_space space, uint64_t id,
+                            uint32_t *count, uint32_t *out_number) {
+  const uint64_t key[] = {space, id};
   size_t number = *count;
   if (!xrt_map_intern_copy(map, decoder->arena, XRT_KEY(key), &number))
     return xrt_fail_memory(decoder->error);
@@ -15,19 +15,19 @@ static xrt_status number_id(xrt_decoder *decoder, xrt_map *map, xrt_pool pool, u
   return XRT_OK;
 }
 
-xrt_status xrt_decode_lane(xrt_decoder *decoder, xrt_pool pool, uint64_t id, uint32_t *out_lane) {
+xrt_status xrt_decode_stream(xrt_decoder *decoder, xrt_id_space space, uint64_t id, uint32_t *out_index) {
   xrt_decoding *decoding = xrt_decoding_of(decoder);
-  *out_lane = 0;
-  if (pool == XRT_POOL_LEGACY && id == 0) return XRT_OK;
-  XRT_TRY(number_id(decoder, &decoding->lanes, pool, id, &decoding->program->lane_count, out_lane));
-  return *out_lane < MAX_LANES
+  *out_index = 0;
+  if (space == XRT_IDS_LEGACY && id == 0) return XRT_OK;
+  XRT_TRY(number_id(decoder, &decoding->streams, space, id, &decoding->program->stream_count, out_index));
+  return *out_index < MAX_STREAMS
              ? XRT_OK
-             : xrt_malformed(decoder, "the program passes the limit of %d streams", MAX_LANES);
+             : xrt_malformed(decoder, "the program passes the limit of %d streams", MAX_STREAMS);
 }
 
-xrt_status xrt_decode_event(xrt_decoder *decoder, xrt_pool pool, uint64_t id, uint32_t *out_event) {
+xrt_status xrt_decode_event(xrt_decoder *decoder, xrt_id_space space, uint64_t id, uint32_t *out_event) {
   xrt_decoding *decoding = xrt_decoding_of(decoder);
-  return number_id(decoder, &decoding->events, pool, id, &decoding->program->event_count, out_event);
+  return number_id(decoder, &decoding->events, space, id, &decoding->program->event_count, out_event);
 }
 
 static xrt_status add_module(xrt_decoding *decoding, xrt_module module) {

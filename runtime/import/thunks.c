@@ -91,7 +91,7 @@ static xrt_status read_thunk(xrt_decoding *decoding, xrt_bytes bytes, xrt_thunk 
   if (!thunk->graph_reason) thunk->graph_reason = thunk->host_reason;
   if (!thunk->body_reason) thunk->body_reason = thunk->graph_reason;
   if (!thunk->stream_id || thunk->traits & XRT_THUNK_OWN_STREAM) return XRT_OK;
-  return xrt_decode_lane(decoder, XRT_POOL_LEGACY, (uint64_t)thunk->stream_id, &thunk->lane);
+  return xrt_decode_stream(decoder, XRT_IDS_LEGACY, (uint64_t)thunk->stream_id, &thunk->stream_index);
 }
 
 static xrt_status add_thunk(xrt_decoding *decoding, xrt_thunk **out_thunk) {
@@ -163,7 +163,7 @@ const xrt_thunk *xrt_decode_enclosing(const xrt_decoder *decoder, const xrt_thun
 
 xrt_status xrt_read_thunks(xrt_decoding *decoding) {
   xla_GpuExecutableProto *proto = &decoding->proto;
-  decoding->program->lane_count = 1;
+  decoding->program->stream_count = 1;
   xrt_pb_list roots =
       proto->thunk.data && !proto->thunks.count ? (xrt_pb_list){&proto->thunk, 1} : proto->thunks;
   return read_list(decoding, roots, NULL, &decoding->program->root);

@@ -94,7 +94,7 @@ struct xrt_program {
   size_t thunk_count;
   size_t position_count; /* Of the thunks under `root`. */
   xrt_thunk_info *thunk_infos;
-  uint32_t sequence_count, lane_count, event_count;
+  uint32_t sequence_count, stream_count, event_count;
   unsigned traits;                  /* Of any thunk. */
   const xrt_thunk *needs_host;      /* The first with a graph_reason or XRT_THUNK_PER_LAUNCH. */
   const xrt_thunk *needs_predicate; /* The first with XRT_THUNK_PREDICATED. */

@@ -111,8 +111,8 @@ struct xrt_thunk {
   /* Its id: its number in the program as read. The passes keep it, so the copies of a thunk in an unrolled
    * loop have one id, and share their loaded and prepared state as the loop's iterations do. */
   uint32_t index;
-  uint32_t position; /* Its place in the order of its own program, before its children. */
-  uint32_t lane;     /* The side stream that it moves to; 0 to stay. */
+  uint32_t position;     /* Its place in the order of its own program, before its children. */
+  uint32_t stream_index; /* The side stream that it moves to; 0 to stay. */
   unsigned traits;
   int64_t id, stream_id;
   const char *annotation;
@@ -126,11 +126,11 @@ struct xrt_thunk {
   /* Set by decoding. Each reason completes "it ...", and implies those below it. */
   const void *data;
   const char *detail;
-  uint32_t async_lane;      /* The side stream on which it puts its work by itself, or 0. */
-  uint64_t trip_count;      /* Of a loop that is not XRT_THUNK_PREDICATED. */
-  const char *host_reason;  /* Waits for the device or the application. */
-  const char *graph_reason; /* Cannot be in a graph. */
-  const char *body_reason;  /* Cannot be in the body of a conditional node. */
+  uint32_t async_stream_index; /* The side stream on which it puts its work by itself, or 0. */
+  uint64_t trip_count;         /* Of a loop that is not XRT_THUNK_PREDICATED. */
+  const char *host_reason;     /* Waits for the device or the application. */
+  const char *graph_reason;    /* Cannot be in a graph. */
+  const char *body_reason;     /* Cannot be in the body of a conditional node. */
   /* What an XRT_THUNK_SLICING thunk copies in and out each time, in a loop on the device. */
   uint32_t staging_copies;
   uint64_t staging_bytes;

@@ -159,8 +159,8 @@ static xrt_status launch(xrt_run *run, const checker *self, const result *checke
 
 static xrt_status measure(xrt_run *run, const checker *self, const result_list *list) {
   /* The thunk may have left its work on a side stream. */
-  for (uint32_t lane = 0; lane < self->program->lane_count; lane++)
-    XRT_TRY(xrt_run_follow(run, run->lane, lane));
+  for (uint32_t stream_index = 0; stream_index < self->program->stream_count; stream_index++)
+    XRT_TRY(xrt_run_follow(run, run->stream_index, stream_index));
   size_t size = list->count * sizeof(xrt_check_totals);
   XRT_TRY(xrt_run_fill(run, self->totals, 0, 1, size));
   for (size_t i = 0; i < list->count; i++) {

@@ -27,11 +27,12 @@ xrt_status xrt_log_add(xrt_log *log, xrt_run *run, const xrt_thunk *thunk, xrt_l
     log->entries[log->count] = fresh;
   }
   *out_entry = log->entries[log->count++];
-  (*out_entry)->record = (xrt_thunk_record){.thunk = thunk->index,
-                                            .kind = thunk->kind->name,
-                                            .annotation = thunk->annotation,
-                                            .iteration = xrt_iteration_of(run, thunk),
-                                            .stream = thunk->async_lane ? thunk->async_lane : run->lane};
+  (*out_entry)->record =
+      (xrt_thunk_record){.thunk = thunk->index,
+                         .kind = thunk->kind->name,
+                         .annotation = thunk->annotation,
+                         .iteration = xrt_iteration_of(run, thunk),
+                         .stream = thunk->async_stream_index ? thunk->async_stream_index : run->stream_index};
   return XRT_OK;
 }
 

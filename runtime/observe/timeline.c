@@ -10,8 +10,9 @@ typedef struct {
 
 static xrt_status mark(xrt_run *run, timeline *self, const xrt_thunk *thunk, CUevent *event) {
   if (!*event) XRT_TRY(xrt_scope_event(self->log.scope, CU_EVENT_DEFAULT, event, run->error));
-  return XRT_CUDA(run->cuda, run->error, cuEventRecord, *event,
-                  thunk->async_lane ? xrt_run_lane_stream(run, thunk->async_lane) : run->stream);
+  return XRT_CUDA(
+      run->cuda, run->error, cuEventRecord, *event,
+      thunk->async_stream_index ? xrt_run_stream_at(run, thunk->async_stream_index) : run->stream);
 }
 
 static xrt_status before(xrt_run *run, const xrt_thunk *thunk, void *object) {
@@ -24,7 +25,7 @@ static xrt_status before(xrt_run *run, const xrt_thunk *thunk, void *object) {
   XRT_TRY(xrt_log_add(&self->log, run, thunk, &entry));
   self->open[self->depth++] = entry;
   if (!entry) return XRT_OK;
-  if (thunk->async_lane) XRT_TRY(xrt_run_follow(run, thunk->async_lane, run->lane));
+  if (thunk->async_stream_index) XRT_TRY(xrt_run_follow(run, thunk->async_stream_index, run->stream_index));
   return mark(run, self, thunk, &entry->start);
 }
 

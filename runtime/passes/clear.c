@@ -63,7 +63,7 @@ static xrt_status clear_results(clearing *c, rebuilt *into, xrt_cursor at) {
     XRT_TRY(add_fill(c, into, at, use->decoded, &fill));
     fill->uses->slice = use->slice;
     fill->annotation = thunk->annotation;
-    fill->lane = thunk->lane;
+    fill->stream_index = thunk->stream_index;
   }
   return XRT_OK;
 }

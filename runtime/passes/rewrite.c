@@ -31,7 +31,7 @@ static xrt_status open_program(xrt_rewriter *rewriter) {
       .thunks = source->thunks,
       .thunk_count = source->thunk_count,
       .thunk_infos = source->thunk_infos,
-      .lane_count = 1,
+      .stream_count = 1,
   };
   for (size_t i = 0; i < source->allocation_count; i++) {
     uint32_t index;

@@ -35,7 +35,7 @@ static xrt_status restore_children(sealing *s, xrt_thunk *thunk, const xrt_thunk
       xrt_thunk *child = xrt_rewriter_clone(s->rewriter, original->children[i].thunks[j]);
       XRT_TRY(xrt_rewriter_append(s->rewriter, &thunk->children[i], child));
       child->original = original->children[i].thunks[j];
-      child->lane = child->async_lane = 0;
+      child->stream_index = child->async_stream_index = 0;
       child->has_new_predecessor = !j && thunk->has_new_predecessor;
       for (size_t k = 0; k < child->use_count; k++) child->uses[k].slice = leaf->uses[(*next_use)++].slice;
       note_seen(s, child);
@@ -80,7 +80,7 @@ static xrt_status seal_prologue(xrt_rewriter *rewriter) {
       .root = prologue->root,
       .thunks = program->thunks,
       .thunk_count = program->thunk_count,
-      .lane_count = 1,
+      .stream_count = 1,
   };
   prologue->info.input_count = prologue->info.output_count = prologue->info.temporary_bytes = 0;
   XRT_TRY(xrt_verify(prologue, true, rewriter->error));

@@ -107,7 +107,7 @@ static xrt_status add_clone(unroller *u, xrt_thunk *clone, const xrt_thunk *orig
   clone->original = original;
   clone->index = original->index;
   clone->annotation = original->annotation;
-  clone->lane = clone->async_lane = 0;
+  clone->stream_index = clone->async_stream_index = 0;
   clone->is_unrolled = u->innermost->is_open;
   clone->iteration = clone->is_unrolled ? u->innermost->iteration : 0;
   clone->is_pinned |= is_pinned(original) || xrt_copies_an_alias(u->rewriter->program, clone) ||

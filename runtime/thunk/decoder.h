@@ -82,17 +82,17 @@ bool xrt_decode_is_written(const xrt_decoder *decoder, xrt_slice view);
 /* Scratch memory for this thunk alone, aligned to 256 bytes. It holds nothing between requests. */
 xrt_status xrt_decode_reserve(xrt_decoder *decoder, uint64_t size, xrt_slice *out_slice);
 
-/* Turn XLA's ids into small numbers. Ids in different pools are unrelated. Stream 0 of XRT_POOL_LEGACY is the
- * main stream, lane 0. */
+/* Turn XLA's ids into small numbers. Ids in different spaces are unrelated. Stream 0 of XRT_IDS_LEGACY is the
+ * main stream, whose index is 0. */
 typedef enum {
-  XRT_POOL_LEGACY,
-  XRT_POOL_COMPUTE,
-  XRT_POOL_COMMUNICATION,
-  XRT_POOL_COPY,
-  XRT_POOL_LOCALITY
-} xrt_pool;
-xrt_status xrt_decode_lane(xrt_decoder *decoder, xrt_pool pool, uint64_t id, uint32_t *out_lane);
-xrt_status xrt_decode_event(xrt_decoder *decoder, xrt_pool pool, uint64_t id, uint32_t *out_event);
+  XRT_IDS_LEGACY,
+  XRT_IDS_COMPUTE,
+  XRT_IDS_COMMUNICATION,
+  XRT_IDS_COPY,
+  XRT_IDS_LOCALITY
+} xrt_id_space;
+xrt_status xrt_decode_stream(xrt_decoder *decoder, xrt_id_space space, uint64_t id, uint32_t *out_index);
+xrt_status xrt_decode_event(xrt_decoder *decoder, xrt_id_space space, uint64_t id, uint32_t *out_event);
 
 /* Numbers a module for xrt_load_function; identical ones share a number. Module 0 is the executable's own. */
 xrt_status xrt_decode_module(xrt_decoder *decoder, xrt_bytes image, bool is_ptx, uint32_t *out_module);

@@ -32,7 +32,7 @@ struct xrt_run {
   void *const *prepared;
   struct xrt_recorder *recorder;
   const xrt_thunk *rewritten; /* The rewritten thunk that is being enqueued, or NULL. */
-  uint32_t lane;
+  uint32_t stream_index;
 };
 
 static inline CUdeviceptr xrt_address(const xrt_run *run, xrt_slice slice) {
@@ -141,12 +141,11 @@ void xrt_run_drop_graphs(xrt_run *run);
 
 /* ---- Side streams. With graphs everything is on one stream, and these do nothing. ---- */
 
-/* Moves the run to a lane, and returns the one that it was on. */
-uint32_t xrt_run_switch(xrt_run *run, uint32_t lane);
-/* Makes later work on `lane` wait for the work so far on `other`. */
-xrt_status xrt_run_follow(xrt_run *run, uint32_t lane, uint32_t other);
-/* The stream of a lane. */
-CUstream xrt_run_lane_stream(const xrt_run *run, uint32_t lane);
+/* Moves the run to another stream, and returns the one that it was on. */
+uint32_t xrt_run_switch(xrt_run *run, uint32_t stream_index);
+/* Makes later work on `stream_index` wait for the work so far on `other`. */
+xrt_status xrt_run_follow(xrt_run *run, uint32_t stream_index, uint32_t other);
+CUstream xrt_run_stream_at(const xrt_run *run, uint32_t stream_index);
 /* Record and wait for one of the program's events, on run->stream. */
 xrt_status xrt_run_record_event(xrt_run *run, uint32_t event);
 xrt_status xrt_run_wait_event(xrt_run *run, uint32_t event);

@@ -64,9 +64,10 @@ xrt_status xrt_collective_decode(xrt_decoder *decoder, xrt_thunk *thunk, const x
   collective->reduction = fields->reduction;
   collective->is_async = fields->is_async;
   if (fields->is_async) {
-    XRT_TRY(xrt_decode_lane(decoder, XRT_POOL_COMMUNICATION, (uint64_t)thunk->stream_id, &collective->lane));
-    thunk->async_lane = collective->lane;
-    XRT_TRY(xrt_decode_event(decoder, XRT_POOL_COMMUNICATION, fields->event_id, &collective->event));
+    XRT_TRY(xrt_decode_stream(decoder, XRT_IDS_COMMUNICATION, (uint64_t)thunk->stream_id,
+                              &collective->stream_index));
+    thunk->async_stream_index = collective->stream_index;
+    XRT_TRY(xrt_decode_event(decoder, XRT_IDS_COMMUNICATION, fields->event_id, &collective->event));
   }
   XRT_TRY(decode_operands(decoder, fields, collective));
   return collective->operand_count ? xrt_collective_describe(decoder, collective) : XRT_OK;
@@ -112,9 +113,9 @@ xrt_status xrt_collective_prepare(xrt_preparer *preparer, const xrt_thunk *thunk
 xrt_status xrt_collective_begin(xrt_run *run, const xrt_collective_call *call) {
   xrt_world *world = call->world;
   if (world->is_broken) return xrt_world_refuse(world, run->error);
-  if (world->request == run->request) XRT_TRY(xrt_run_follow(run, run->lane, world->lane));
+  if (world->request == run->request) XRT_TRY(xrt_run_follow(run, run->stream_index, world->stream_index));
   world->request = run->request;
-  world->lane = run->lane;
+  world->stream_index = run->stream_index;
   return xrt_run_fill(run, (uintptr_t)world->progress, call->collective->number + 1, sizeof(uint32_t), 1);
 }
 
@@ -159,8 +160,8 @@ xrt_status xrt_collective_enqueue(xrt_run *run, const xrt_thunk *thunk) {
   const xrt_collective *collective = thunk->data;
   const xrt_collective_call *call = xrt_prepared(run, thunk);
   if (!collective->is_async) return take_steps(run, call);
-  XRT_TRY(xrt_run_follow(run, collective->lane, run->lane));
-  uint32_t before = xrt_run_switch(run, collective->lane);
+  XRT_TRY(xrt_run_follow(run, collective->stream_index, run->stream_index));
+  uint32_t before = xrt_run_switch(run, collective->stream_index);
   xrt_status status = take_steps(run, call);
   if (status == XRT_OK) status = xrt_run_record_event(run, collective->event);
   xrt_run_switch(run, before);

@@ -40,7 +40,7 @@ struct xrt_collective {
   uint32_t number; /* In the group table. */
   /* Through JAX 0.9 a collective moves to a communication stream by itself. */
   bool is_async;
-  uint32_t lane, event;
+  uint32_t stream_index, event;
 };
 
 /* The fields that all the messages have, under various numbers. */

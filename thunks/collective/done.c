@@ -8,7 +8,7 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
   XRT_TRY(XRT_DECODE(decoder, bytes, xla_CollectiveDoneThunkProto, &proto));
   if (!proto.has_async_events_unique_id) return XRT_OK;
   XRT_THUNK_DATA(decoder, thunk, uint32_t, event);
-  return xrt_decode_event(decoder, XRT_POOL_COMMUNICATION, proto.async_events_unique_id, event);
+  return xrt_decode_event(decoder, XRT_IDS_COMMUNICATION, proto.async_events_unique_id, event);
 }
 
 static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {

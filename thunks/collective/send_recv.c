@@ -45,7 +45,7 @@ static xrt_status join_to_send(xrt_decoder *decoder, const half *send, const hal
 /* What uses the result waits for the receive's stream, and not for this one. */
 static xrt_status finish_late_receive(xrt_run *run, const xrt_collective_call *call) {
   XRT_TRY(xrt_permutation_finish(run, call));
-  return xrt_run_follow(run, 0, run->lane);
+  return xrt_run_follow(run, 0, run->stream_index);
 }
 
 static xrt_status join_to_receive(xrt_decoder *decoder, const half *receive, const half *send) {

@@ -21,8 +21,8 @@ typedef struct {
   xrt_peers *peers; /* NULL unless the program has kernels on peer memory. */
   /* In pinned memory: one more than the number of the collective that the device began last. */
   volatile uint32_t *progress;
-  uint64_t request; /* Of the collective that was enqueued last, and its lane. */
-  uint32_t lane;
+  uint64_t request; /* Of the collective that was enqueued last, and its stream. */
+  uint32_t stream_index;
   CUstream proxy_stream; /* Stands in for CU_STREAM_PER_THREAD in calls of NCCL. */
   CUevent proxy_event;
   bool is_broken;

@@ -5,7 +5,7 @@
 typedef struct block {
   CUdeviceptr address;
   size_t size;
-  uint32_t lane;
+  uint32_t stream_index;
   bool is_in_use;
   struct block *next;
 } block;
@@ -30,10 +30,11 @@ xrt_status xrt_memory_pool_share(xrt_scope *scope, xrt_memory_pool **out_pool, x
   return XRT_OK;
 }
 
-static xrt_status grow(xrt_memory_pool *pool, uint32_t lane, size_t size, xrt_error *error) {
+static xrt_status grow(xrt_memory_pool *pool, uint32_t stream_index, size_t size, xrt_error *error) {
   block *added = XRT_NEW(&pool->scope->arena, block, 1);
   if (!added) return xrt_fail_memory(error);
-  *added = (block){.size = xrt_align_up(size, XRT_POOL_ALIGNMENT), .lane = lane, .next = pool->blocks};
+  *added = (block){
+      .size = xrt_align_up(size, XRT_POOL_ALIGNMENT), .stream_index = stream_index, .next = pool->blocks};
   /* The handler may be under capture. */
   xrt_guard guard;
   XRT_TRY(xrt_device_enter(pool->scope->device, &guard, error));
@@ -43,14 +44,14 @@ static xrt_status grow(xrt_memory_pool *pool, uint32_t lane, size_t size, xrt_er
   return status;
 }
 
-xrt_status xrt_memory_pool_allocate(xrt_memory_pool *pool, uint32_t lane, size_t size, void **out_data,
-                                    xrt_error *error) {
+xrt_status xrt_memory_pool_allocate(xrt_memory_pool *pool, uint32_t stream_index, size_t size,
+                                    void **out_data, xrt_error *error) {
   if (size > (size_t)XRT_MAX_BYTES)
     return xrt_fail(error, XRT_OUT_OF_MEMORY, "no device has %zu bytes", size);
   block *best = NULL;
   size_t largest_too_small = 1;
   for (block *idle = pool->blocks; idle; idle = idle->next) {
-    if (idle->is_in_use || idle->lane != lane) continue;
+    if (idle->is_in_use || idle->stream_index != stream_index) continue;
     if (idle->size < size) {
       largest_too_small = XRT_MAX(largest_too_small, idle->size);
     } else if (!best || idle->size < best->size) {
@@ -59,7 +60,7 @@ xrt_status xrt_memory_pool_allocate(xrt_memory_pool *pool, uint32_t lane, size_t
   }
   if (!best) {
     /* Doubling bounds the memory that is wasted when each request asks for a little more. */
-    XRT_TRY(grow(pool, lane, XRT_MAX(size, 2 * largest_too_small), error));
+    XRT_TRY(grow(pool, stream_index, XRT_MAX(size, 2 * largest_too_small), error));
     best = pool->blocks;
   }
   best->is_in_use = true;

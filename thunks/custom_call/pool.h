@@ -13,7 +13,7 @@ enum { XRT_POOL_ALIGNMENT = 256 };
 /* The scope's one pool. */
 xrt_status xrt_memory_pool_share(xrt_scope *scope, xrt_memory_pool **out_pool, xrt_error *error);
 
-xrt_status xrt_memory_pool_allocate(xrt_memory_pool *pool, uint32_t lane, size_t size, void **out_data,
-                                    xrt_error *error);
+xrt_status xrt_memory_pool_allocate(xrt_memory_pool *pool, uint32_t stream_index, size_t size,
+                                    void **out_data, xrt_error *error);
 /* False for an address that is not allocated. */
 bool xrt_memory_pool_release(xrt_memory_pool *pool, const void *data);

@@ -136,7 +136,7 @@ static xrt_ffi_error *allocate(xrt_ffi_allocation *request) {
   }
   xrt_error error;
   xrt_status status =
-      xrt_memory_pool_allocate(context->pool, context->lane, request->size, &request->data, &error);
+      xrt_memory_pool_allocate(context->pool, context->stream_index, request->size, &request->data, &error);
   return status == XRT_OK ? NULL : fail(XRT_FFI_RESOURCE_EXHAUSTED, error.message);
 }
 

@@ -17,7 +17,7 @@ struct xrt_ffi_context {
   int32_t device_ordinal;
   int64_t run_id;
   CUstream stream;
-  uint32_t lane;
+  uint32_t stream_index;
   xrt_memory_pool *pool;
 };
 

@@ -110,7 +110,7 @@ static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
     site->buffers[i].data = xrt_call_pointer(run, &call->operands[i]);
   }
   site->context.stream = run->stream;
-  site->context.lane = run->lane;
+  site->context.stream_index = run->stream_index;
   xrt_deadline deadline = xrt_run_deadline(run);
   if (!site->is_initialized || site->context.run_id != (int64_t)run->request) {
     site->is_initialized = false;

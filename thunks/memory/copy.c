@@ -32,7 +32,7 @@ static xrt_status read_copy(xrt_decoder *decoder, const xla_CopyThunkProto *prot
                             xrt_thunk *thunk) {
   XRT_THUNK_DATA(decoder, thunk, xrt_copy, copy);
   copy->has_event = thunk->stream_id && thunk->kind != &xrt_device_to_device_copy_thunk;
-  if (copy->has_event) XRT_TRY(xrt_decode_event(decoder, XRT_POOL_COPY, (uint64_t)instruction, &copy->event));
+  if (copy->has_event) XRT_TRY(xrt_decode_event(decoder, XRT_IDS_COPY, (uint64_t)instruction, &copy->event));
   XRT_TRY(xrt_decode_copy(decoder, proto->destination_buffer, proto->source_buffer, proto->mem_size, copy));
   if (copy->size) thunk->traits |= XRT_THUNK_COPY;
   return xrt_decode_copy_uses(decoder, thunk, copy);

@@ -115,8 +115,8 @@ bool session_start(session *opened, bool allows_zeros) {
 }
 
 static xrt_status wait_for(xrt_request *request, int64_t timeout_ms, xrt_error *error) {
-  int64_t patience_ms = timeout_ms ? timeout_ms + STOPPING_MS : XRT_FOREVER;
-  if (xrt_request_wait(request, patience_ms, error) == XRT_BUSY && !xrt_request_poll(request)) {
+  int64_t wait_ms = timeout_ms ? timeout_ms + STOPPING_MS : XRT_FOREVER;
+  if (xrt_request_wait(request, wait_ms, error) == XRT_BUSY && !xrt_request_poll(request)) {
     /* Only the end of the process stops a kernel or a handler that never returns. */
     report("timed out, and the request cannot be stopped: a kernel or a handler does not return");
     _exit(EXIT_FAILURE);
