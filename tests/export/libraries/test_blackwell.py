@@ -1,6 +1,8 @@
 """Pallas kernels on Blackwell's tensor cores: Triton's and Mosaic GPU's own code as the test of tcgen05."""
 
+import concurrent.futures
 import functools
+import multiprocessing
 
 import jax
 import jax.numpy as jnp
@@ -29,7 +31,15 @@ def test_triton(tmp_path, m, dtype):
     check_product(tmp_path, multiply, m, 64, 64, dtype)
 
 
-def test_mosaic_with_pairs_of_blocks(tmp_path):
-    matmul = pytest.importorskip("jax.experimental.pallas.ops.gpu.blackwell_matmul_mgpu")
+def multiply_with_pairs_of_blocks(path):
+    from jax.experimental.pallas.ops.gpu import blackwell_matmul_mgpu as matmul
+
     config = matmul.TuningConfig(tile_m=128, tile_n=128, tile_k=64, max_concurrent_steps=2, collective=True)
-    check_product(tmp_path, functools.partial(matmul.matmul_kernel, config=config), 256, 256, 128, "float16")
+    check_product(path, functools.partial(matmul.matmul_kernel, config=config), 256, 256, 128, "float16")
+
+
+def test_mosaic_with_pairs_of_blocks(tmp_path):
+    pytest.importorskip("jax.experimental.pallas.ops.gpu.blackwell_matmul_mgpu")
+    # Mosaic keeps the first architecture of a process, and other tests compile for Hopper.
+    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        process.submit(multiply_with_pairs_of_blocks, tmp_path).result()
