@@ -154,7 +154,9 @@ $(BUILD)/models/%/model.json: examples/%/export.py | setup-jax build
 
 test-pretrained: setup-pretrained models ## Compare those models with transformers and timm
 	XRT_BUILD_DIR=$(BUILD) .deps/pretrained/bin/python -m pytest -q -raP tests/pretrained $(ARGS)
-	XRT_BUILD_DIR=$(BUILD) XRT_LIBRARY=$(BUILD)/lib/libxrt.so PYTHONPATH=python $(JAX_PYTHON) -m pytest -q tests/passes/smollm2.py
+	@scripts/setup.sh jax 0.12.1
+	XRT_BUILD_DIR=$(BUILD) XRT_LIBRARY=$(BUILD)/lib/libxrt.so PYTHONPATH=python $(JAX_PATH) \
+	  .deps/jax-0.12.1/bin/python -m pytest -q tests/passes/smollm2.py
 
 wheel: setup-package ## Write wheels and an archive that need no compiler into dist/, for ARCH
 	packaging/build.sh $(ARCH)

@@ -1,6 +1,7 @@
 """SmolLM2 under `scan` and `while_loop` generates JAX's tokens in one launch.
 
-It needs JAX and downloads the model, so pytest takes this file only when it is named.
+It needs JAX and downloads the model, so pytest takes this file only when it is named. It is for JAX 0.12:
+0.10 widens the embedding for the last product, and xrt does not keep a value that doubles a weight.
 """
 
 import dataclasses
