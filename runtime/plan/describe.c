@@ -12,8 +12,9 @@ static xrt_status describe_group(xrt_program *program, const xrt_group *group, x
     for (uint64_t rest = unit->follows; rest; rest &= rest - 1) {
       size_t index = group->units[i - (size_t)__builtin_ctzll(rest)].thunk->index, listed = 0;
       while (listed < info->dependency_count && dependencies[listed] != index) listed++;
-      bool is_new = listed == info->dependency_count;
-      if (is_new && index < program->info.thunk_count) dependencies[info->dependency_count++] = index;
+      /* An edge from an earlier iteration of an unrolled loop could close a cycle among the thunks. */
+      bool is_earlier = index < XRT_MIN(unit->thunk->index, program->info.thunk_count);
+      if (is_earlier && listed == info->dependency_count) dependencies[info->dependency_count++] = index;
     }
   }
   return XRT_OK;

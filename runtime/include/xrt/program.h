@@ -64,7 +64,7 @@ typedef struct xrt_thunk_info {
   const char *host_reason;  /* Why the host waits for the device here, even in graph mode; or NULL. */
   const char *graph_reason; /* Why it runs between graphs; or NULL. */
   size_t dependency_count;
-  const size_t *dependencies; /* The thunks that it directly follows in its graph. */
+  const size_t *dependencies; /* The earlier thunks that it directly follows in its graph. */
   const char *rewrite; /* What the passes did with it, such as "unrolled"; NULL if it runs as it was read. */
 } xrt_thunk_info;
 
