@@ -75,12 +75,16 @@ def write_model(folder, layout):
 
 def compare_loading(folder):
     size = write_weights(folder / "weights")
+    # The race checker keeps a record for each row of a pitched copy, which costs more than the copy.
+    environment = os.environ | {"XRT_EMULATOR_RACES": "0"}
     print("| Loading weights | GB/s | Of a plain read and copy | Host memory beyond the device's, MB |")
     for name, layout in (("Row-major", ""), ("Transposed", "{1,2,0}")):
         write_model(folder, layout)
         runs = {"load": [], "read": []}
         for way in [*runs] * 5:
-            printed = subprocess.check_output([PROGRAM, way, folder, folder / "weights"], text=True)
+            printed = subprocess.check_output(
+                [PROGRAM, way, folder, folder / "weights"], env=environment, text=True
+            )
             runs[way].append([*map(float, printed.split())])
         load, read = (statistics.median(seconds for seconds, _ in each) for each in runs.values())
         beyond = max(kib for _, kib in runs["load"]) * 1024 - size
