@@ -15,7 +15,7 @@ if(XRT_FUZZ)
 endif()
 
 add_library(fuzz_support STATIC support.c program_seeds.c)
-target_link_libraries(fuzz_support PUBLIC xrt_tools xrt_server format_writers)
+target_link_libraries(fuzz_support PUBLIC xrt_tools xrt_server xrt_cuda_headers format_writers)
 target_compile_definitions(fuzz_support PRIVATE XRT_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 add_custom_target(fuzzers)
 
