@@ -12,8 +12,11 @@ fail() {
   exit 1
 }
 
+# Given a folder, abidw would go by base names, which some private headers share with public ones.
 describe() {
-  abidw --headers-dir runtime/include --drop-private-types --exported-interfaces-only --no-show-locs \
+  local header headers=()
+  for header in "$PWD"/runtime/include/xrt/*.h; do headers+=(--header-file "$header"); done
+  abidw "${headers[@]}" --drop-private-types --exported-interfaces-only --no-show-locs \
     --no-corpus-path --no-comp-dir-path --short-locs --no-architecture --no-elf-needed --type-id-style hash "$LIBRARY"
 }
 
