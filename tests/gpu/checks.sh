@@ -34,7 +34,10 @@ shows() {
   cat "$(log_of "$1")"
 }
 
-has_every_feature() { ! grep -E 'UNAVAILABLE|MISSING|TOO OLD' "$(log_of report)" | sort | head -3 | grep .; }
+# Only NVIDIA's own cuDNN uses NVRTC, so a rehearsal needs none.
+has_every_feature() {
+  ! sed "${EMULATOR:+/^ *NVRTC /d}" "$(log_of report)" | grep -E 'UNAVAILABLE|MISSING|TOO OLD' | sort | head -3 | grep .
+}
 
 check_doctor() {
   # It loads each of NVIDIA's libraries, perhaps for the first time since the machine started.
