@@ -14,6 +14,9 @@ VENV := .deps/venv/bin
 # JAX looks on PATH for ptxas, which set-up may have installed.
 JAX_PATH := PATH="$$PATH:$(CURDIR)/.deps/cuda/nvidia/cu13/bin"
 JAX_PYTHON := $(JAX_PATH) .deps/jax-$(JAX)/bin/python
+# The figures for whole models are for this JAX, whatever JAX= says.
+NEWEST_JAX := 0.12.1
+NEWEST_PYTHON := $(JAX_PATH) .deps/jax-$(NEWEST_JAX)/bin/python
 DEMO := tests/fixtures/0.10.2/transformer_generate
 comma := ,
 
@@ -117,9 +120,9 @@ bench: setup-bench ## Measure host costs beside XLA's, and rewrite docs/performa
 	cmake --build build-bench --parallel $(JOBS) --target emulator xrt_command bench_xla bench_xrt
 	$(MAKE) corpus BUILD=build-bench ARGS="add mlp transformer_decode chain_100 chain_1000"
 	XRT_BUILD_DIR=build-bench .deps/bench/bin/python -m tests.bench.run .deps/jax-$(JAX) build-bench/corpus/$(JAX)
-	@scripts/setup.sh jax 0.12.1
-	XRT_BUILD_DIR=build-bench XRT_LIBRARY=$(CURDIR)/build-bench/lib/libxrt.so PYTHONPATH=python $(JAX_PATH) \
-	  .deps/jax-0.12.1/bin/python -m tests.bench.models
+	@scripts/setup.sh jax $(NEWEST_JAX)
+	XRT_BUILD_DIR=build-bench XRT_LIBRARY=$(CURDIR)/build-bench/lib/libxrt.so PYTHONPATH=python \
+	  $(NEWEST_PYTHON) -m tests.bench.models
 
 bench-server: setup-bench setup-jax build ## Measure xrt-serve under wrk, beside a Python server around JAX
 	XRT_BUILD_DIR=$(BUILD) $(JAX_PYTHON) -m tests.server.benchmark $(ARGS)
@@ -154,9 +157,9 @@ $(BUILD)/models/%/model.json: examples/%/export.py | setup-jax build
 
 test-pretrained: setup-pretrained models ## Compare those models with transformers and timm
 	XRT_BUILD_DIR=$(BUILD) .deps/pretrained/bin/python -m pytest -q -raP tests/pretrained $(ARGS)
-	@scripts/setup.sh jax 0.12.1
-	XRT_BUILD_DIR=$(BUILD) XRT_LIBRARY=$(BUILD)/lib/libxrt.so PYTHONPATH=python $(JAX_PATH) \
-	  .deps/jax-0.12.1/bin/python -m pytest -q tests/passes/smollm2.py
+	@scripts/setup.sh jax $(NEWEST_JAX)
+	XRT_BUILD_DIR=$(BUILD) XRT_LIBRARY=$(BUILD)/lib/libxrt.so PYTHONPATH=python \
+	  $(NEWEST_PYTHON) -m pytest -q tests/passes/smollm2.py
 
 wheel: setup-package ## Write wheels and an archive that need no compiler into dist/, for ARCH
 	packaging/build.sh $(ARCH)
