@@ -27,5 +27,6 @@ def test_against_xrt_serve(tmp_path):
     total = write_folder(tmp_path / "total", [0], main=models.running_total())
     with Server(add, total) as server:
         check(perf_analyzer(server.address, "add", "-b", 3, "--concurrency-range", 2, *UNTIL_ENOUGH))
-        check(perf_analyzer(server.address, "total", "--input-data", "zero", *UNTIL_ENOUGH))
+        # Without --sync, it ends its last sequence on a second connection, and may overtake its own request.
+        check(perf_analyzer(server.address, "total", "--sync", "--input-data", "zero", *UNTIL_ENOUGH))
         assert server.metric("xrt_requests_total") == server.metric("xrt_requests_total", code=200)
