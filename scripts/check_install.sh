@@ -19,7 +19,8 @@ cp -r "$project/tests/fixtures/models/linear" "$MODEL"
 cp -r "$project/tests/install/consumer" "$scratch"
 cp "$project/examples/minimal/minimal.c" "$scratch/consumer"
 
-unset LD_LIBRARY_PATH PYTHONPATH XRT_LIBRARY
+# Make hands its ARGS down to every make below it.
+unset LD_LIBRARY_PATH PYTHONPATH XRT_LIBRARY MAKEFLAGS MAKELEVEL ARGS
 export TMPDIR=$scratch CCACHE_BASEDIR=$scratch CCACHE_NOHASHDIR=1 SKBUILD_BUILD_DIR=build
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 # Kernels for one generation of GPUs compile faster, and install the same way.
