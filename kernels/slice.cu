@@ -1,30 +1,7 @@
 // Copies a slice whose place depends on a loop counter in device memory, which a copy node cannot do.
 
-#include "kernels/slice.h"
-
-static __device__ uint64_t locate(const xrt_slice_end &end) {
-  if (!end.counter) return end.address;
-  return end.address + xrt_offset_at(&end.rule, *reinterpret_cast<const uint64_t *>(end.counter));
-}
-
-template <typename Word>
-static __device__ void copy_words(uint64_t to, uint64_t from, uint64_t size) {
-  uint64_t threads = uint64_t{gridDim.x} * blockDim.x;
-#pragma unroll 1
-  for (uint64_t i = uint64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < size / sizeof(Word); i += threads) {
-    reinterpret_cast<Word *>(to)[i] = reinterpret_cast<const Word *>(from)[i];
-  }
-}
+#include "kernels/slice.cuh"
 
 extern "C" __global__ void xrt_copy_slice(xrt_slice_copy copy) {
-  uint64_t to = locate(copy.to);
-  uint64_t from = locate(copy.from);
-  uint64_t low_bits = to | from | copy.size;
-  if (low_bits % sizeof(uint4) == 0) {
-    copy_words<uint4>(to, from, copy.size);
-  } else if (low_bits % sizeof(uint32_t) == 0) {
-    copy_words<uint32_t>(to, from, copy.size);
-  } else {
-    copy_words<uint8_t>(to, from, copy.size);
-  }
+  copy_bytes(locate(copy.to), locate(copy.from), copy.size);
 }

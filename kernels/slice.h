@@ -34,4 +34,10 @@ typedef struct {
   uint64_t size;
 } xrt_slice_copy;
 
-enum { XRT_SLICE_THREADS = 256, XRT_SLICE_BYTES_PER_THREAD = 64 };
+enum { XRT_SLICE_THREADS = 256 };
+
+static inline unsigned xrt_slice_blocks(uint64_t size) {
+  enum { BLOCK_BYTES = 64 * XRT_SLICE_THREADS, MAX_BLOCKS = 4096 };
+  uint64_t blocks = (size + BLOCK_BYTES - 1) / BLOCK_BYTES;
+  return blocks < MAX_BLOCKS ? (unsigned)blocks : (unsigned)MAX_BLOCKS;
+}

@@ -1,5 +1,14 @@
 #include "runtime/ir/thunk.h"
 
+uint64_t xrt_thunk_staged_bytes(const xrt_thunk *thunk) {
+  uint64_t bytes = 0;
+  for (size_t i = 0; i < thunk->staging_count; i++) {
+    const xrt_staged_slice *each = &thunk->stagings[i];
+    bytes += (each->fetch ? each->view.size : 0) + (each->store ? each->view.size : 0);
+  }
+  return bytes;
+}
+
 xrt_slice xrt_thunk_locate(const xrt_thunk *thunk, xrt_slice decoded) {
   for (const xrt_use *use = thunk->uses; use < thunk->uses + thunk->use_count; use++) {
     uint64_t offset = decoded.offset - use->decoded.offset;

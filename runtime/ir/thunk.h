@@ -49,6 +49,33 @@ typedef struct xrt_view_motion {
   uint64_t (*offset_at)(const struct xrt_view_motion *motion, uint64_t iteration);
 } xrt_view_motion;
 
+typedef enum {
+  XRT_NO_COPY,
+  XRT_COPY_BESIDE_THUNK,
+  XRT_COPY_IN_STEP /* By the kernel that runs between the iterations of the loop whose body holds the thunk.
+                    */
+} xrt_copy_time;
+
+/* A loop's step makes at most this many fetches, and as many stores. Its fetches wait for its stores only if
+ * together they move no more than these bytes. */
+enum { XRT_MAX_STEP_COPIES = 16, XRT_ORDERED_STEP_BYTES = 64 << 10 };
+
+/* A graph's addresses are fixed, so in a loop on the device a thunk works on a copy of a moving slice. */
+typedef struct {
+  xrt_slice whole, view; /* As decoded. */
+  xrt_copy_time fetch, store;
+} xrt_staged_slice;
+
+/* An integer that a counted loop keeps for its body, whoever drives the loop. In each iteration, one of the
+ * loop's operands holds it as it is before the body adds `step`, and another as it is afterwards. */
+enum { XRT_INDUCTION_BEFORE = 1, XRT_INDUCTION_AFTER = 2 };
+
+typedef struct {
+  uint64_t first, step;
+  uint32_t size; /* 4 or 8 bytes. */
+  bool is_read_before, is_read_after;
+} xrt_induction;
+
 typedef struct {
   xrt_thunk **thunks;
   size_t count;
@@ -89,9 +116,6 @@ typedef enum {
   XRT_THUNK_SLICING = 1 << 13,
   /* A compiled kernel, whose operands are its arguments in order. Its HLO instruction says what it does. */
   XRT_THUNK_KERNEL = 1 << 14,
-  /* A counted loop whose body reads the iteration, a uint64 at the start of the loop's first operand. It must
-   * be there also when the host drives the loop. */
-  XRT_THUNK_SHARES_COUNTER = 1 << 15,
 } xrt_thunk_trait;
 
 typedef struct {
@@ -131,15 +155,15 @@ struct xrt_thunk {
   const char *host_reason;     /* Waits for the device or the application. */
   const char *graph_reason;    /* Cannot be in a graph. */
   const char *body_reason;     /* Cannot be in the body of a conditional node. */
-  /* What an XRT_THUNK_SLICING thunk copies in and out each time, in a loop on the device. */
-  uint32_t staging_copies;
-  uint64_t staging_bytes;
+  xrt_staged_slice *stagings;  /* Of an XRT_THUNK_SLICING thunk with children, one for each view. */
+  size_t staging_count;
 
   /* Set by the passes, in a rewritten program. */
   const xrt_thunk *original;
   const xrt_thunk_kind *decoded_kind; /* Its `kind` wraps this one. */
   uint64_t iteration;                 /* Of the innermost loop around it, if that is unrolled. */
   int64_t predecessor;                /* The id of the thunk that XLA put just before it, or -1. */
+  xrt_induction *induction;           /* Of a counted loop, or NULL. */
   bool is_unrolled;
   bool is_pinned;           /* Its operands must stay where they are. */
   bool is_repeat;           /* An earlier thunk has the same id. */
@@ -160,6 +184,13 @@ static inline bool xrt_slice_contains(xrt_slice whole, xrt_slice part) {
 static inline bool xrt_slices_equal(xrt_slice a, xrt_slice b) {
   return a.allocation == b.allocation && a.offset == b.offset && a.size == b.size;
 }
+
+static inline bool xrt_thunk_is_counted_loop(const xrt_thunk *thunk) {
+  return (thunk->traits & (XRT_THUNK_LOOP | XRT_THUNK_PREDICATED)) == XRT_THUNK_LOOP;
+}
+
+/* What the thunk's stagings copy each time that it runs. */
+uint64_t xrt_thunk_staged_bytes(const xrt_thunk *thunk);
 
 /* Where the passes have put a slice that the thunk decoded. */
 xrt_slice xrt_thunk_locate(const xrt_thunk *thunk, xrt_slice decoded);

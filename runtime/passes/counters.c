@@ -1,6 +1,6 @@
-/* A loop that stays a loop counts its iterations on the device, and XLA's induction variable often holds the
- * same number. The body then reads the loop's counter instead, which leaves XLA's increment dead, so that the
- * loop costs no more operations than XLA's. */
+/* A loop that stays a loop counts its iterations with a kernel on the device, which can also keep XLA's
+ * induction variable. The body then reads that copy, which leaves XLA's increment dead, so that the loop
+ * costs no more operations than XLA's. */
 #include "runtime/formats/literal.h"
 #include "runtime/formats/wire.h"
 #include "runtime/passes/liveness.h"
@@ -15,14 +15,11 @@ typedef struct {
   size_t loop_count;
 } sharing;
 
-static bool is_number(xrt_bytes bytes, uint64_t number) {
-  return bytes.size && bytes.size <= sizeof number && xrt_little_endian(bytes.data, bytes.size) == number;
-}
-
-/* Whether the thunk is a fusion of nothing but `parameter + 1`, on an integer of four or eight bytes. */
-static xrt_status is_increment(sharing *s, const xrt_thunk *thunk, bool *out_is) {
+/* If the thunk is a fusion of nothing but `parameter + constant`, on an integer of four or eight bytes, this
+ * sets the size and the step. */
+static xrt_status read_increment(sharing *s, const xrt_thunk *thunk, xrt_induction *out_induction) {
   enum { NODE_COUNT = 3 };
-  *out_is = false;
+  *out_induction = (xrt_induction){0};
   unsigned traits = XRT_THUNK_KERNEL | XRT_THUNK_PURE;
   if ((thunk->traits & traits) != traits || thunk->use_count != 2 || thunk->uses[0].access != XRT_READ)
     return XRT_OK;
@@ -44,8 +41,11 @@ static xrt_status is_increment(sharing *s, const xrt_thunk *thunk, bool *out_is)
   xrt_status status =
       literal.size ? xrt_literal_decode(&s->arena, literal, &shape, &step, &error) : XRT_MALFORMED;
   if (status == XRT_OUT_OF_MEMORY) return xrt_fail_memory(s->rewriter->error);
-  *out_is = status == XRT_OK && (shape.type == XRT_TYPE_S32 || shape.type == XRT_TYPE_S64) &&
-            step.size == thunk->uses[1].slice.size && is_number(step, 1);
+  if (status == XRT_OK && (shape.type == XRT_TYPE_S32 || shape.type == XRT_TYPE_S64) &&
+      step.size == thunk->uses[1].slice.size && step.size == xrt_type_size(shape.type)) {
+    *out_induction =
+        (xrt_induction){.step = xrt_little_endian(step.data, step.size), .size = (uint32_t)step.size};
+  }
   return XRT_OK;
 }
 
@@ -60,45 +60,53 @@ static bool leaves_alone(void *state, xrt_thunk *thunk, xrt_use *use) {
          (use->access == XRT_READ || !xrt_slices_overlap(use->slice, wanted->slice));
 }
 
-/* The last thunk before `end` that may write any of the slice, or NULL. */
-static const xrt_thunk *last_writer(sharing *s, const xrt_sequence *sequence, size_t end, xrt_slice slice) {
-  while (end-- > 0) {
-    if (!xrt_visit_uses(sequence->thunks[end], leaves_alone, &(search){s, slice}))
-      return sequence->thunks[end];
+static bool may_write(sharing *s, xrt_thunk *thunk, xrt_slice slice) {
+  return !xrt_visit_uses(thunk, leaves_alone, &(search){s, slice});
+}
+
+/* The place of the first thunk from `start` on that may write any of the slice, or the sequence's count. */
+static size_t next_writer(sharing *s, const xrt_sequence *sequence, size_t start, xrt_slice slice) {
+  while (start < sequence->count && !may_write(s, sequence->thunks[start], slice)) start++;
+  return start;
+}
+
+/* What the last writer of a slice before `*place` copied there, and then its place; absent if it is no such
+ * copy. */
+static xrt_slice copied_into(sharing *s, const xrt_sequence *sequence, size_t *place, xrt_slice slice) {
+  while (*place > 0) {
+    xrt_thunk *thunk = sequence->thunks[--*place];
+    if (!may_write(s, thunk, slice)) continue;
+    bool is_copy = thunk->traits & XRT_THUNK_COPY && xrt_slices_equal(thunk->uses[1].slice, slice);
+    return is_copy ? thunk->uses[0].slice : (xrt_slice){0};
   }
-  return NULL;
+  return (xrt_slice){0};
 }
 
-/* What the last writer of a slice copied there; absent if it is no such copy. */
-static xrt_slice copied_into(sharing *s, const xrt_sequence *sequence, size_t end, xrt_slice slice) {
-  const xrt_thunk *writer = last_writer(s, sequence, end, slice);
-  bool is_copy = writer && writer->traits & XRT_THUNK_COPY && xrt_slices_equal(writer->uses[1].slice, slice);
-  return is_copy ? writer->uses[0].slice : (xrt_slice){0};
-}
-
-static bool is_constant_zero(sharing *s, xrt_slice slice) {
+static bool read_constant(sharing *s, xrt_slice slice, uint64_t *out_value) {
   const xrt_program *program = s->rewriter->program;
   if (!slice.size || slice.offset || program->allocations[slice.allocation].is_written) return false;
   xrt_liveness_charge(&s->work, program->constant_count);
   for (const xrt_constant *each = program->constants; each < program->constants + program->constant_count;
        each++) {
-    if (each->allocation == slice.allocation)
-      return each->content.size == slice.size && is_number(each->content, 0);
+    if (each->allocation != slice.allocation || each->content.size != slice.size) continue;
+    *out_value = xrt_little_endian(each->content.data, slice.size);
+    return true;
   }
   return false;
 }
 
-/* Whether the increment at `place` in the body is the only writer of a variable that starts as 0, and adds to
- * it. */
-static bool counts_iterations(sharing *s, const xrt_sequence *outer, size_t loop, size_t place) {
+/* Whether the increment at `place` in the body adds to what its variable held when the iteration began, and
+ * that starts as a constant. XLA may lend the variable's bytes to another value until the increment. */
+static bool counts_iterations(sharing *s, const xrt_sequence *outer, size_t loop, size_t place,
+                              uint64_t *out_first) {
   const xrt_sequence *body = &outer->thunks[loop]->children[BODY];
   const xrt_use *uses = body->thunks[place]->uses;
-  xrt_slice variable = uses[1].slice;
-  const xrt_sequence rest = {body->thunks + place + 1, body->count - place - 1};
-  return !last_writer(s, body, place, variable) && !last_writer(s, &rest, rest.count, variable) &&
-         (xrt_slices_equal(uses[0].slice, variable) ||
-          xrt_slices_equal(copied_into(s, body, place, uses[0].slice), variable)) &&
-         is_constant_zero(s, copied_into(s, outer, loop, variable)) && s->work.budget;
+  xrt_slice variable = uses[1].slice, source = uses[0].slice;
+  size_t read_at = place;
+  if (!xrt_slices_equal(source, variable)) source = copied_into(s, body, &read_at, source);
+  return xrt_slices_equal(source, variable) && read_at <= next_writer(s, body, 0, variable) &&
+         next_writer(s, body, place + 1, variable) == body->count &&
+         read_constant(s, copied_into(s, outer, &loop, variable), out_first) && s->work.budget;
 }
 
 typedef struct {
@@ -118,20 +126,40 @@ static bool read_counter(void *state, xrt_thunk *thunk, xrt_use *use) {
   return true;
 }
 
+/* Has the thunks read one of the loop's operands in place of the variable. */
+static bool redirect(xrt_sequence thunks, xrt_slice variable, const xrt_use *counter) {
+  redirection r = {variable, counter->slice};
+  r.counter.size = variable.size;
+  r.counter.type = variable.type;
+  xrt_visit_sequence_uses(&thunks, read_counter, &r);
+  return r.has_moved;
+}
+
+/* A loop keeps one induction, which serves every variable that counts alike. */
+static bool can_keep(const xrt_induction *kept, xrt_induction other) {
+  return !kept || (kept->size == other.size && kept->first == other.first && kept->step == other.step);
+}
+
 static xrt_status share_counter(sharing *s, const xrt_sequence *outer, size_t place) {
   xrt_thunk *loop = outer->thunks[place];
+  xrt_induction *kept = NULL, found;
   const xrt_sequence *body = &loop->children[BODY];
   for (size_t i = 0; i < body->count && s->work.budget; i++) {
-    bool is;
-    XRT_TRY(is_increment(s, body->thunks[i], &is));
-    if (!is || !counts_iterations(s, outer, place, i)) continue;
-    redirection r = {body->thunks[i]->uses[1].slice, loop->uses->slice};
-    r.counter.size = r.variable.size;
-    r.counter.type = r.variable.type;
-    xrt_visit_sequence_uses(&(xrt_sequence){body->thunks, i}, read_counter, &r);
-    s->loop_count += r.has_moved && !(loop->traits & XRT_THUNK_SHARES_COUNTER);
-    if (r.has_moved) loop->traits |= XRT_THUNK_SHARES_COUNTER;
+    XRT_TRY(read_increment(s, body->thunks[i], &found));
+    if (!found.size || !counts_iterations(s, outer, place, i, &found.first) || !can_keep(kept, found))
+      continue;
+    if (!kept) {
+      kept = loop->induction = XRT_NEW(&s->rewriter->program->arena, xrt_induction, 1);
+      if (!kept) return xrt_fail_memory(s->rewriter->error);
+      *kept = found;
+    }
+    xrt_slice variable = body->thunks[i]->uses[1].slice;
+    xrt_sequence before = {body->thunks, next_writer(s, body, 0, variable)},
+                 after = {body->thunks + i + 1, body->count - i - 1};
+    kept->is_read_before |= redirect(before, variable, &loop->uses[XRT_INDUCTION_BEFORE]);
+    kept->is_read_after |= redirect(after, variable, &loop->uses[XRT_INDUCTION_AFTER]);
   }
+  s->loop_count += kept && (kept->is_read_before || kept->is_read_after);
   return XRT_OK;
 }
 
@@ -139,8 +167,7 @@ static xrt_status visit_sequence(sharing *s, const xrt_sequence *sequence) {
   for (size_t i = 0; i < sequence->count; i++) {
     const xrt_thunk *thunk = sequence->thunks[i];
     for (size_t j = 0; j < thunk->child_count; j++) XRT_TRY(visit_sequence(s, &thunk->children[j]));
-    bool is_counted = thunk->traits & XRT_THUNK_LOOP && !(thunk->traits & XRT_THUNK_PREDICATED);
-    if (is_counted && thunk->trip_count <= INT32_MAX) XRT_TRY(share_counter(s, sequence, i));
+    if (xrt_thunk_is_counted_loop(thunk)) XRT_TRY(share_counter(s, sequence, i));
   }
   return XRT_OK;
 }

@@ -41,7 +41,11 @@ static cost measure_control(const xrt_program *program, const xrt_thunk *thunk) 
 static cost measure_thunk(const xrt_program *program, const xrt_thunk *thunk) {
   if (thunk->traits & XRT_THUNK_CONTROL) return measure_control(program, thunk);
   if (thunk->original && thunk->original->child_count) {
-    cost staging = {thunk->staging_copies, 2 * (double)thunk->staging_bytes};
+    cost staging = {0, 2 * (double)xrt_thunk_staged_bytes(thunk)};
+    for (size_t i = 0; i < thunk->staging_count; i++) {
+      const xrt_staged_slice *each = &thunk->stagings[i];
+      staging.operations += (each->fetch == XRT_COPY_BESIDE_THUNK) + (each->store == XRT_COPY_BESIDE_THUNK);
+    }
     return add(staging, measure_thunk(program, thunk->original), 1);
   }
   cost total = {0};

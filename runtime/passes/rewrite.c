@@ -8,8 +8,9 @@ static const struct {
   const char *name;
   xrt_status (*run)(xrt_rewriter *rewriter);
 } passes[] = {
-    {"unroll", xrt_unroll}, {"share counters", xrt_share_counters}, {"remove dead", xrt_remove_dead},
-    {"hoist", xrt_hoist},   {"forward copies", xrt_forward_copies}, {"compact", xrt_compact},
+    {"unroll", xrt_unroll},   {"share counters", xrt_share_counters}, {"remove dead", xrt_remove_dead},
+    {"hoist", xrt_hoist},     {"forward copies", xrt_forward_copies}, {"stage in steps", xrt_stage_in_steps},
+    {"compact", xrt_compact},
 };
 
 static xrt_status open_program(xrt_rewriter *rewriter) {

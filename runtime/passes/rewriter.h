@@ -43,6 +43,7 @@ xrt_status xrt_share_counters(xrt_rewriter *rewriter);
 xrt_status xrt_remove_dead(xrt_rewriter *rewriter);
 xrt_status xrt_hoist(xrt_rewriter *rewriter);
 xrt_status xrt_forward_copies(xrt_rewriter *rewriter);
+xrt_status xrt_stage_in_steps(xrt_rewriter *rewriter);
 xrt_status xrt_compact(xrt_rewriter *rewriter);
 
 /* Marks the pure thunks whose results nothing reads. */

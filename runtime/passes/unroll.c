@@ -31,9 +31,9 @@ typedef struct {
 } survey;
 
 static survey survey_thunk(unroller *u, const xrt_thunk *thunk) {
-  survey own = {1 + thunk->use_count / USES_PER_THUNK, thunk->staging_bytes, thunk->loop_reach > 0,
+  survey own = {1 + thunk->use_count / USES_PER_THUNK, xrt_thunk_staged_bytes(thunk), thunk->loop_reach > 0,
                 thunk->graph_reason || thunk->loop_reach > 1};
-  bool is_counted = thunk->traits & XRT_THUNK_LOOP && !(thunk->traits & XRT_THUNK_PREDICATED);
+  bool is_counted = xrt_thunk_is_counted_loop(thunk);
   for (size_t i = is_counted ? BODY : 0; i < thunk->child_count; i++) {
     for (size_t j = 0; j < thunk->children[i].count; j++) {
       survey child = survey_thunk(u, thunk->children[i].thunks[j]);
@@ -143,10 +143,8 @@ static xrt_status copy_control(unroller *u, const xrt_thunk *thunk, xrt_sequence
   clone->children = children;
   XRT_TRY(add_clone(u, clone, thunk, into));
   const loop_state *outer = u->innermost;
-  bool is_loop = thunk->traits & XRT_THUNK_LOOP,
-       is_counted = is_loop && !(thunk->traits & XRT_THUNK_PREDICATED);
-  if (is_loop) u->innermost = &u->loops[thunk->index];
-  for (size_t i = is_counted ? BODY : 0; i < thunk->child_count; i++) {
+  if (thunk->traits & XRT_THUNK_LOOP) u->innermost = &u->loops[thunk->index];
+  for (size_t i = xrt_thunk_is_counted_loop(thunk) ? BODY : 0; i < thunk->child_count; i++) {
     XRT_TRY(copy_sequence(u, &thunk->children[i], &children[i]));
     u->previous = -1;
   }

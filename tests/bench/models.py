@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import xrt
 from tests.bench import tables
 from tests.bench.decoder import FORMS, LAYER_TYPES, SMALL, Decoder
+from tests.bench.loops import LOOPS
 from tests.support.cases import fixture
 from tests.support.command import Xrt
 
@@ -76,39 +76,25 @@ def _decoder_table(folder: Path) -> str:
     return tables.table([*header, "Target"], rows)
 
 
-def _recurrent(weights: Any, xs: Any) -> Any:
-    def step(state: Any, x: Any) -> tuple[Any, Any]:
-        state = jnp.tanh(x @ weights[0] + state @ weights[1])
-        return state, state
-
-    return jax.lax.scan(step, jnp.zeros_like(xs[0]), xs)[1]
-
-
-def _running_sum(weights: Any, xs: Any) -> Any:
-    return jax.lax.scan(lambda total, x: (total * weights[0, 0] + x, None), jnp.zeros_like(xs[0]), xs)[0]
-
-
 def _loop_table(folder: Path) -> str:
     def exported(function: Callable[..., Any], steps: int) -> Path:
-        arguments = np.ones((2, 64, 64), np.float32), jax.ShapeDtypeStruct((steps, 8, 64), "float32")
-        return xrt.export(
-            function,
-            *arguments,
-            path=folder / f"{function.__name__}{steps}",
-            target="h100",
-            weights=0,
-            sample=None,
-        )
+        arguments = np.ones((4, 64, 64), np.float32), jax.ShapeDtypeStruct((steps, 8, 64), "float32")
+        path = Path(tempfile.mkdtemp(dir=folder))
+        return xrt.export(function, *arguments, path=path, target="h100", weights=0, sample=None)
 
-    models = {f"`{name}`": fixture(f"0.12.1/{name}").model for name in ("scan_layers", "scan_dynamic_slice")}
-    models["A recurrent layer, 100 steps"] = exported(_recurrent, 100)
-    models["A running sum, 1,000 steps"] = exported(_running_sum, 1000)
-    models["A recurrent layer, 1,000 steps"] = exported(_recurrent, 1000)
+    models = {
+        f"`{name}`, a few steps": fixture(f"0.12.1/{name}").model
+        for name in ("scan_layers", "scan_dynamic_slice")
+    }
+    models["A recurrent layer, 100 steps"] = exported(LOOPS["A recurrent layer"], 100)
+    models |= {title: exported(function, 1000) for title, function in LOOPS.items()}
     rows = []
     for title, model in models.items():
         xla, own = (each["operations"] for each in first_and_last_pass(model))
         rows.append([title, tables.number(xla), tables.number(own), tables.verdict("no more", own <= xla)])
-    return tables.table(["Device operations with counted loops", "XLA", "xrt", "Target"], rows)
+    return tables.table(
+        ["Device operations with counted loops, of 1,000 steps unless stated", "XLA", "xrt", "Target"], rows
+    )
 
 
 def main() -> None:

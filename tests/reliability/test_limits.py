@@ -9,12 +9,15 @@ from tests.support.command import is_sanitized
 from tests.support.encode import Executable, allocation, thunk
 from tests.support.protos import message, raw_field
 
-# A sanitizer reserves terabytes of address space.
-MEMORY_CAP = None if is_sanitized() else 160 << 20
 THUNKS, SIGNATURE = (
     message("GpuExecutableProto").DESCRIPTOR.fields_by_name[name].number
     for name in ("thunks", "program_shape")
 )
+
+
+def memory_cap(path):
+    """What decoding may take, and 32 MiB for the process. A sanitizer reserves terabytes of address space."""
+    return None if is_sanitized() else (64 << 20) + 64 * path.stat().st_size + (32 << 20)
 
 
 def content(program=None, **fields):
@@ -91,6 +94,6 @@ def many_wrappers():
 def test_a_file_past_a_limit_is_refused(make, text, tmp_path):
     path = tmp_path / "model.xla"
     path.write_bytes(make())
-    _, refusal = measure(path, MEMORY_CAP)
+    _, refusal = measure(path, memory_cap(path))
     assert refusal.startswith("exit 1: XRT_MALFORMED")
     assert text in refusal.replace(str(path), "")

@@ -2,7 +2,6 @@
  * loop's induction variable. In a counted loop the last become a table at load, and the loop stays on the
  * device. Otherwise the host works the offsets out each time. */
 #include "proto/thunk.pb.h"
-#include "thunks/control/while.h"
 #include "thunks/slice/windows.h"
 #include "thunks/support/hlo/module.h"
 
@@ -177,9 +176,10 @@ static xrt_status count_entries(xrt_decoder *decoder, const xrt_thunk *thunk, co
                                 uint64_t *out_count) {
   const xrt_thunk *loop = xrt_decode_enclosing(decoder, thunk);
   while (loop && !(loop->traits & XRT_THUNK_LOOP)) loop = xrt_decode_enclosing(decoder, loop);
-  uint64_t count = 1;
+  bool moves = s->function_count && loop;
+  uint64_t count = moves ? loop->trip_count : 1;
   *out_count = 0;
-  if (s->reads_device || (s->function_count && loop && !xrt_loop_is_counted(loop, &count))) return XRT_OK;
+  if (s->reads_device || (moves && !xrt_thunk_is_counted_loop(loop))) return XRT_OK;
   double calls = 1;
   for (size_t i = 0; i < s->count; i++) calls += (double)s->arguments[i].rank + 1;
   void *shared;

@@ -4,8 +4,6 @@
 
 extern const xrt_builtin xrt_kernels_slice;
 
-enum { MAX_BLOCKS = 4096 };
-
 typedef struct {
   CUfunction copy;
   CUdeviceptr tables[]; /* By window. */
@@ -83,13 +81,17 @@ static size_t find_window(const xrt_windows *windows, xrt_slice slice) {
 }
 
 static xrt_status reserve_staging(xrt_decoder *decoder, xrt_thunk *thunk, xrt_windows *windows) {
-  for (xrt_window *window = windows->windows; window < windows->windows + windows->count; window++) {
+  xrt_staged_slice *stagings = XRT_NEW(decoder->arena, xrt_staged_slice, windows->count);
+  if (!stagings) return xrt_fail_memory(decoder->error);
+  thunk->stagings = stagings;
+  thunk->staging_count = windows->count;
+  for (size_t i = 0; i < windows->count; i++) {
+    xrt_window *window = &windows->windows[i];
     if (!window->reach) continue;
-    window->is_written = xrt_decode_is_written(decoder, window->view);
     XRT_TRY(xrt_decode_reserve(decoder, window->view.size, &window->staging));
     XRT_TRY(xrt_decode_use(decoder, window->whole, XRT_READ));
-    thunk->staging_copies += 1 + window->is_written;
-    thunk->staging_bytes += (1 + window->is_written) * window->view.size;
+    xrt_copy_time store = xrt_decode_is_written(decoder, window->view) ? XRT_COPY_BESIDE_THUNK : XRT_NO_COPY;
+    stagings[i] = (xrt_staged_slice){window->whole, window->view, XRT_COPY_BESIDE_THUNK, store};
   }
   return XRT_OK;
 }
@@ -143,23 +145,48 @@ static xrt_status move(xrt_run *run, const xrt_thunk *thunk, xrt_direction direc
     return xrt_run_copy(run, direction, copy.to.address, copy.from.address, copy.size);
   }
   const loaded_windows *loaded = xrt_loaded(run, thunk);
-  uint64_t block_bytes = XRT_SLICE_THREADS * XRT_SLICE_BYTES_PER_THREAD;
-  unsigned blocks = (unsigned)XRT_MIN((copy.size + block_bytes - 1) / block_bytes, MAX_BLOCKS);
-  return xrt_run_builtin(run, loaded->copy, blocks, XRT_SLICE_THREADS, &copy, sizeof copy);
+  return xrt_run_builtin(run, loaded->copy, xrt_slice_blocks(copy.size), XRT_SLICE_THREADS, &copy,
+                         sizeof copy);
 }
 
-static xrt_status place_windows(xrt_run *run, const xrt_thunk *thunk, bool is_leaving) {
+/* Fetches a moving window to its staging buffer, or stores it from there. */
+static xrt_slice_copy staging_copy(const xrt_run *run, const xrt_thunk *thunk, size_t index, bool is_store) {
+  const xrt_window *window = &((const xrt_windows *)thunk->data)->windows[index];
+  xrt_slice_end real = locate(run, thunk, index, window->view), staged = {xrt_address(run, window->staging)};
+  return (xrt_slice_copy){is_store ? real : staged, is_store ? staged : real, window->view.size};
+}
+
+static xrt_status place_windows(xrt_run *run, const xrt_thunk *thunk) {
   const xrt_windows *windows = thunk->data;
   for (size_t i = 0; i < windows->count; i++) {
-    const xrt_window *window = &windows->windows[i];
-    if (!window->reach) continue;
-    xrt_slice_end real = locate(run, thunk, i, window->view), staged = {xrt_address(run, window->staging)};
-    xrt_run_place_view(run, window->view, real.counter ? staged.address : real.address);
-    if (!real.counter || (is_leaving && !window->is_written)) continue;
-    xrt_slice_copy copy = {is_leaving ? real : staged, is_leaving ? staged : real, window->view.size};
-    XRT_TRY(move(run, thunk, XRT_DEVICE_TO_DEVICE, copy));
+    if (!windows->windows[i].reach) continue;
+    xrt_slice_copy fetch = staging_copy(run, thunk, i, false);
+    xrt_run_place_view(run, windows->windows[i].view,
+                       fetch.from.counter ? fetch.to.address : fetch.from.address);
+    if (fetch.from.counter && thunk->stagings[i].fetch == XRT_COPY_BESIDE_THUNK)
+      XRT_TRY(move(run, thunk, XRT_DEVICE_TO_DEVICE, fetch));
   }
   return XRT_OK;
+}
+
+static xrt_status store_windows(xrt_run *run, const xrt_thunk *thunk) {
+  for (size_t i = 0; i < thunk->staging_count; i++) {
+    if (thunk->stagings[i].store != XRT_COPY_BESIDE_THUNK) continue;
+    xrt_slice_copy store = staging_copy(run, thunk, i, true);
+    if (store.to.counter) XRT_TRY(move(run, thunk, XRT_DEVICE_TO_DEVICE, store));
+  }
+  return XRT_OK;
+}
+
+void xrt_windows_add_to_step(const xrt_run *run, const xrt_thunk *thunk, bool are_stores,
+                             xrt_staged_step *step) {
+  xrt_run inside = *run;
+  inside.rewritten = thunk;
+  for (size_t i = 0; i < thunk->staging_count; i++) {
+    if ((are_stores ? thunk->stagings[i].store : thunk->stagings[i].fetch) != XRT_COPY_IN_STEP) continue;
+    xrt_slice_copy copy = staging_copy(&inside, thunk, i, are_stores);
+    if (copy.to.counter | copy.from.counter) step->copies[step->copy_count++] = copy;
+  }
 }
 
 xrt_status xrt_windows_enqueue(xrt_run *run, const xrt_thunk *thunk) {
@@ -170,7 +197,7 @@ xrt_status xrt_windows_enqueue(xrt_run *run, const xrt_thunk *thunk) {
                 (xrt_slice_copy){locate(run, thunk, windows->copy_to, copy->to),
                                  locate(run, thunk, windows->copy_from, copy->from), copy->size});
   }
-  XRT_TRY(place_windows(run, thunk, false));
+  XRT_TRY(place_windows(run, thunk));
   XRT_TRY(xrt_run_sequence(run, &thunk->children[0]));
-  return xrt_run_is_recording(run) ? place_windows(run, thunk, true) : XRT_OK;
+  return xrt_run_is_recording(run) ? store_windows(run, thunk) : XRT_OK;
 }

@@ -4,7 +4,7 @@
  * a kernel that reads the loop's counter does a plain copy, and other thunks work on staged copies. */
 #pragma once
 
-#include "kernels/slice.h"
+#include "kernels/control.h"
 #include "runtime/thunk/loader.h"
 #include "thunks/memory/copy.h"
 
@@ -13,7 +13,6 @@ typedef struct {
   xrt_offset_rule rule; /* Its table is in host memory. */
   uint32_t reach;       /* 1 to move with the innermost loop, 2 with the next; 0 to stay. */
   xrt_slice staging;
-  bool is_written;
 } xrt_window;
 
 /* The data of a thunk that uses the functions below. */
@@ -41,3 +40,6 @@ xrt_status xrt_windows_finish(xrt_decoder *decoder, xrt_thunk *thunk, xrt_window
 
 xrt_status xrt_windows_load(xrt_loader *loader, const xrt_thunk *thunk, void **out_state);
 xrt_status xrt_windows_enqueue(xrt_run *run, const xrt_thunk *thunk);
+/* Appends those of any thunk's stores, or of its fetches, that are left to the step of the run's loop. */
+void xrt_windows_add_to_step(const xrt_run *run, const xrt_thunk *thunk, bool are_stores,
+                             xrt_staged_step *step);
