@@ -26,12 +26,15 @@ xrt_status xrt_uploader_run(xrt_uploader *uploader, xrt_upload_item *items, size
                        .sizes = sizes,
                        .items = items,
                        .count = count};
-  XRT_TRY(xrt_upload_run(&upload, uploader->executable->scope.device, error));
+  if (!uploader->stages)
+    XRT_TRY(xrt_stages_create(uploader->executable->scope.device, &uploader->stages, error));
+  XRT_TRY(xrt_upload_run(&upload, uploader->stages, error));
   uploader->done += sizes[XRT_MEMORY_DEVICE];
-  uploader->has_run = true;
   return XRT_OK;
 }
 
-void xrt_uploader_finish(const xrt_uploader *uploader) {
-  if (uploader->has_run) report(uploader, uploader->total);
+xrt_status xrt_uploader_close(xrt_uploader *uploader, xrt_status status) {
+  if (status == XRT_OK && uploader->stages) report(uploader, uploader->total);
+  xrt_stages_destroy(uploader->stages);
+  return status;
 }

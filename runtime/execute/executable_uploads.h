@@ -7,11 +7,11 @@
 typedef struct {
   xrt_executable *executable;
   size_t done, total; /* Bytes of device memory. */
-  bool has_run;
+  xrt_stages *stages; /* NULL until the first upload. */
 } xrt_uploader;
 
 /* `addresses` are those that the items' offsets count from, by xrt_memory. */
 xrt_status xrt_uploader_run(xrt_uploader *uploader, xrt_upload_item *items, size_t count,
                             const CUdeviceptr *addresses, xrt_error *error);
-/* Reports the end, if anything was uploaded. */
-void xrt_uploader_finish(const xrt_uploader *uploader);
+/* Reports the end, if anything was uploaded and all went well, and returns that status. */
+xrt_status xrt_uploader_close(xrt_uploader *uploader, xrt_status status);

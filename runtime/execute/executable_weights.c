@@ -146,8 +146,9 @@ xrt_status xrt_weight_plan_run(const xrt_weight_plan *plan, xrt_executable *exec
   if (!p.offsets.count) return XRT_OK;
   XRT_TRY(add_block(&p, hold));
   xrt_uploader uploader = {executable, .total = plan->upload_bytes};
-  if (p.item_count) XRT_TRY(xrt_uploader_run(&uploader, p.items, p.item_count, p.addresses, error));
-  if (plan->runs) XRT_TRY(xrt_run_prologue(plan, &uploader, workspace_bytes, arena, error));
-  xrt_uploader_finish(&uploader);
-  return XRT_OK;
+  xrt_status status =
+      p.item_count ? xrt_uploader_run(&uploader, p.items, p.item_count, p.addresses, error) : XRT_OK;
+  if (status == XRT_OK && plan->runs)
+    status = xrt_run_prologue(plan, &uploader, workspace_bytes, arena, error);
+  return xrt_uploader_close(&uploader, status);
 }

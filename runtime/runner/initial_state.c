@@ -36,7 +36,10 @@ static xrt_status upload(const xrt_runner *runner, xrt_device *device, uint32_t 
   if (!job.count) return XRT_OK;
   xrt_guard guard;
   XRT_TRY(xrt_device_enter(device, &guard, error));
-  xrt_status status = xrt_upload_run(&job, device, error);
+  xrt_stages *stages;
+  xrt_status status = xrt_stages_create(device, &stages, error);
+  if (status == XRT_OK) status = xrt_upload_run(&job, stages, error);
+  xrt_stages_destroy(stages);
   xrt_device_leave(device, &guard);
   return status;
 }

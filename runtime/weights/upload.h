@@ -6,6 +6,7 @@
 typedef struct {
   const xrt_weight *weight;
   size_t offset;
+  bool verifies; /* Set by the upload: the array is compared with its checksum. */
 } xrt_upload_item;
 
 typedef struct {
@@ -17,5 +18,11 @@ typedef struct {
   size_t count;
 } xrt_upload;
 
-/* With the device current. Returns when everything has arrived. */
-xrt_status xrt_upload_run(const xrt_upload *upload, xrt_device *device, xrt_error *error);
+/* What uploads pass through. These calls need the device to be current. Destroy it even if making it fails.
+ */
+typedef struct xrt_stages xrt_stages;
+xrt_status xrt_stages_create(xrt_device *device, xrt_stages **out_stages, xrt_error *error);
+void xrt_stages_destroy(xrt_stages *stages);
+
+/* Returns when everything has arrived. */
+xrt_status xrt_upload_run(const xrt_upload *upload, xrt_stages *stages, xrt_error *error);
