@@ -35,19 +35,51 @@ static double mebibytes(uint64_t bytes) {
   return (double)bytes / (1 << 20);
 }
 
-static xrt_status check_fit(const xrt_executable *executable, const xrt_weight_plan *plan,
-                            device_memory memory, xrt_error *error) {
-  if (can_load(plan, memory) && can_run(plan, memory)) return XRT_OK;
-  const xrt_device_info *device = &executable->scope.device->info;
-  bool is_total = can_load(plan, memory);
-  uint64_t weights = is_total ? plan->resident_bytes : plan->added_bytes + plan->transient_bytes;
-  uint64_t rest = request_bytes(plan->program);
+static xrt_status refuse(const xrt_device *device, uint64_t weights, uint64_t rest, device_memory memory,
+                         xrt_error *error) {
   return xrt_fail(
       error, XRT_OUT_OF_MEMORY,
       "the model needs %.1f MiB (%.1f for weights, %.1f for a request), but device %d (%s) has %.1f MiB "
       "free of %.1f; use narrower weights, or shard it over more GPUs",
-      mebibytes(weights + rest), mebibytes(weights), mebibytes(rest), device->ordinal, device->name,
+      mebibytes(weights + rest), mebibytes(weights), mebibytes(rest), device->info.ordinal, device->info.name,
       mebibytes(memory.free), mebibytes(memory.total));
+}
+
+static xrt_status check_fit(const xrt_executable *executable, const xrt_weight_plan *plan,
+                            device_memory memory, xrt_error *error) {
+  if (can_load(plan, memory) && can_run(plan, memory)) return XRT_OK;
+  uint64_t weights =
+      can_load(plan, memory) ? plan->resident_bytes : plan->added_bytes + plan->transient_bytes;
+  return refuse(executable->scope.device, weights, request_bytes(plan->program), memory, error);
+}
+
+static uint64_t bytes_of(const xrt_model_needs *needs) {
+  return needs->resident_bytes + needs->temporary_bytes;
+}
+
+static xrt_status check_needs(const xrt_model_needs *needs, xrt_device *device, xrt_error *error) {
+  device_memory memory;
+  XRT_TRY(XRT_CUDA(&device->cuda, error, cuMemGetInfo, &memory.free, &memory.total));
+  if (bytes_of(needs) > memory.free && xrt_device_release_deferred(device)) {
+    XRT_TRY(XRT_CUDA(&device->cuda, error, cuMemGetInfo, &memory.free, &memory.total));
+  }
+  if (bytes_of(needs) <= memory.free) return XRT_OK;
+  return refuse(device, needs->resident_bytes, needs->temporary_bytes, memory, error);
+}
+
+xrt_status xrt_check_model_fits(xrt_weight_store *store, xrt_device *device, xrt_mode mode,
+                                xrt_error *error) {
+  bool is_rewritten = mode != XRT_MODE_STREAM && bytes_of(&store->rewritten) < bytes_of(&store->as_read);
+  xrt_weight_cache *cache = xrt_weight_store_cache(store, device->context);
+  if (!cache) return xrt_fail_memory(error);
+  xrt_guard guard;
+  XRT_TRY(xrt_device_enter(device, &guard, error));
+  pthread_mutex_lock(&cache->lock);
+  xrt_status status =
+      cache->blocks ? XRT_OK : check_needs(is_rewritten ? &store->rewritten : &store->as_read, device, error);
+  pthread_mutex_unlock(&cache->lock);
+  xrt_device_leave(device, &guard);
+  return status;
 }
 
 static void destroy_rewritten(xrt_scope *scope, void *program) {
@@ -70,8 +102,7 @@ static xrt_status plan_without_hoisting(xrt_executable *executable, const xrt_ca
  */
 static bool should_avoid_hoisting(const xrt_weight_store *store, device_memory memory) {
   enum { NEGLIGIBLE_SHARE = 64, SPARE_SHARE = 10 };
-  uint64_t as_read = store->as_read.resident_bytes + store->as_read.temporary_bytes;
-  uint64_t rewritten = store->rewritten.resident_bytes + store->rewritten.temporary_bytes;
+  uint64_t as_read = bytes_of(&store->as_read), rewritten = bytes_of(&store->rewritten);
   return rewritten > as_read + as_read / NEGLIGIBLE_SHARE &&
          rewritten + memory.total / SPARE_SHARE > memory.free;
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/base/options.h"
 #include "runtime/device/device.h"
+#include "runtime/execute/executable_fit.h"
 #include "runtime/runner/direct.h"
 #include "runtime/runner/request.h"
 #include "runtime/runner/staging.h"
@@ -157,6 +158,22 @@ static xrt_status plan_staging(xrt_runner *runner, xrt_error *error) {
   return XRT_OK;
 }
 
+/* On the devices that every variant uses, so on none if a function is left out. A model of one variant is
+ * checked more closely as it loads. */
+static xrt_status check_fit(const xrt_runner *runner, xrt_error *error) {
+  const xrt_model *model = runner->model;
+  xrt_weight_store *store = model->variants[0]->info.program->weight_store;
+  if (!store || model->variant_count == 1 || runner->options.is_lazy) return XRT_OK;
+  size_t rank_count = runner->info.rank_count;
+  for (size_t i = 0; i < model->variant_count; i++)
+    rank_count = XRT_MIN(rank_count, runner->layouts[i].rank_count);
+  for (size_t i = 0; i < runner->device_count; i++) {
+    if (i % runner->info.rank_count >= rank_count) continue;
+    XRT_TRY(xrt_check_model_fits(store, runner->devices[i], runner->executable_options.mode, error));
+  }
+  return XRT_OK;
+}
+
 static xrt_status make_replicas(xrt_runner *runner, xrt_error *error) {
   size_t rank_count = runner->info.rank_count;
   runner->replicas = XRT_NEW(&runner->arena, xrt_replica, runner->info.replica_count);
@@ -197,6 +214,7 @@ static xrt_status fill(xrt_runner *runner, const xrt_runner_options *options, xr
   runner->info.devices = runner->devices;
   XRT_TRY(runner->options.devices ? take_devices(runner, error) : open_devices(runner, error));
   XRT_TRY(plan_staging(runner, error));
+  XRT_TRY(check_fit(runner, error));
   XRT_TRY(make_replicas(runner, error));
   XRT_TRY(make_instances(runner, error));
   return xrt_initial_state_load(runner, error);

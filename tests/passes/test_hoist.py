@@ -1,6 +1,7 @@
 """Work that depends only on weights runs once, at load, and never multiplies memory unless asked."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from tests.passes.programs import (
     traced,
     write_model,
 )
+from tests.server.harness import refusal
 from tests.support.command import CommandError
 from tests.support.tensors import write_tensors
 
@@ -106,13 +108,13 @@ def test_many_values_from_one_weight_stay(xrt, tmp_path):
 FIRST_WORD = "ld.global.u32 %r2, [%p0];\nst.global.u32 [%p1], %r2;"
 
 
-def converting(count, size, result_size):
+def converting(count, size, result_size, name="w"):
     """Its kernels touch only their first words, so the sizes cost nothing."""
     program = Program()
     scratch = program.temporary(f"s32[{result_size // 4}]")
     x = program.input("s32[]")
     for index in range(count):
-        w = program.weight(f"w{index}", np.full(size // 4, index, np.int32))
+        w = program.weight(f"{name}{index}", np.full(size // 4, index, np.int32))
         body = "ld.global.u32 %r2, [%p0];\nst.global.u32 [%p2], %r2;"
         program.add(program.fusion("convert", scratch, w, body=FIRST_WORD))
         program.add(program.fusion("first", program.output("s32[]"), scratch, x, body=body))
@@ -144,6 +146,18 @@ def test_a_model_that_cannot_fit_is_refused_before_any_upload(xrt, tmp_path):
     with pytest.raises(CommandError, match="MiB free of"):
         traced(xrt, tmp_path, "bench", model, MEMORY_MB=8)
     assert "memcpy" not in (tmp_path / "trace.jsonl").read_text()
+
+
+def test_so_is_one_whose_functions_fit_only_one_at_a_time(tmp_path):
+    model = write_model(tmp_path, **{name: converting(3, 4 * MIB, 4 * MIB, name) for name in "fg"})
+    trace = tmp_path / "trace.jsonl"
+    trace.touch()
+    status, message = refusal(
+        model, environment={"XRT_EMULATOR_MEMORY_MB": "22", "XRT_EMULATOR_TRACE": str(trace)}
+    )
+    assert status == 1
+    assert re.search(r"24\.0 for weights.* free of 22\.0", message)
+    assert "memcpy" not in trace.read_text()
 
 
 @pytest.mark.parametrize("names", ["f", "fgh"])

@@ -151,9 +151,16 @@ class Server:
         wait_until(lambda: self.metric(name, **labels) == value)
 
 
-def refusal(*words: Word) -> tuple[int, str]:
+def refusal(*words: Word, environment: Mapping[str, str] = {}) -> tuple[int, str]:
     """The exit status and message of a server that does not start."""
     command = [str(word) for word in (PROGRAM, "--port", 0, "--device", "emulator", *words)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=False)
+    result = subprocess.run(
+        command,
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+        check=False,
+    )
     assert not result.stdout
     return result.returncode, result.stderr
