@@ -178,6 +178,34 @@ static xrt_status list_hoisted(xrt_load_values *v, const bool *is_needed) {
   return XRT_OK;
 }
 
+static bool is_whole(const xrt_load_values *v, xrt_slice slice) {
+  return slice.size == v->rewriter->program->allocations[slice.allocation].size;
+}
+
+static bool copies_a_spent_value(const xrt_load_values *v, const xrt_thunk *step, const bool *is_needed) {
+  if (!(step->traits & XRT_THUNK_COPY)) return false;
+  xrt_slice from = step->uses[0].slice, to = step->uses[1].slice;
+  return from.allocation >= v->rewriter->source->allocation_count && !is_needed[from.allocation] &&
+         is_whole(v, from) && is_whole(v, to);
+}
+
+/* Drops the steps that nothing needs. A value that is last used to start another is made in that one's
+ * memory, or filling a stack layer by layer would copy all of it for each. */
+static xrt_status prune_steps(xrt_load_values *v, bool *is_needed) {
+  uint32_t *homes = XRT_NEW(&v->arena, uint32_t, v->value_count);
+  if (!homes) return xrt_fail_memory(v->rewriter->error);
+  for (uint32_t i = 0; i < v->value_count; i++) homes[i] = i;
+  for (size_t i = v->step_count; i-- > 0;) {
+    xrt_thunk *step = v->steps[i].thunk;
+    bool is_move = copies_a_spent_value(v, step, is_needed), runs = xrt_prologue_needs(step, is_needed);
+    if (runs && is_move) homes[step->uses[0].slice.allocation] = homes[step->uses[1].slice.allocation];
+    if (!runs || is_move) v->steps[i].thunk = NULL;
+    for (xrt_use *use = step->uses; use < step->uses + step->use_count; use++)
+      use->slice.allocation = homes[use->slice.allocation];
+  }
+  return XRT_OK;
+}
+
 xrt_status xrt_load_values_make_prologue(xrt_load_values *v, bool *is_needed) {
   xrt_program *program = v->rewriter->program;
   XRT_TRY(list_hoisted(v, is_needed));
@@ -185,9 +213,7 @@ xrt_status xrt_load_values_make_prologue(xrt_load_values *v, bool *is_needed) {
   program->prologue = XRT_NEW(&program->arena, xrt_program, 1);
   if (!program->prologue) return xrt_fail_memory(v->rewriter->error);
   qsort(v->steps, v->step_count, sizeof *v->steps, compare_steps);
-  for (size_t i = v->step_count; i-- > 0;) {
-    if (!xrt_prologue_needs(v->steps[i].thunk, is_needed)) v->steps[i].thunk = NULL;
-  }
+  XRT_TRY(prune_steps(v, is_needed));
   for (size_t i = 0; i < v->step_count; i++) {
     if (v->steps[i].thunk)
       XRT_TRY(xrt_rewriter_append(v->rewriter, &program->prologue->root, v->steps[i].thunk));

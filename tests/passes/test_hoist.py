@@ -105,6 +105,29 @@ def test_many_values_from_one_weight_stay(xrt, tmp_path):
     assert weight_bytes(xrt, model, "--rewrite", "hoist-all") == 8 * X.nbytes
 
 
+def updating(count, reads_after):
+    """A value that is updated in place `count` times, of which the request reads some versions."""
+    program = Program()
+    w, x = program.weight("w", np.arange(64, dtype=np.int32)), program.input("s32[64]")
+    scratch = program.temporary("s32[64]")
+    program.add(program.fusion("negate", scratch, w))
+    for index in range(1, count + 1):
+        program.add(program.fusion("mix", scratch, scratch, w))
+        if index in reads_after:
+            program.add(program.fusion("add", program.output("s32[64]"), scratch, x))
+    return program
+
+
+@pytest.mark.parametrize("reads_after", [[20], [7, 20]])
+def test_a_value_that_is_updated_in_place_is_copied_only_to_be_kept(xrt, tmp_path, reads_after):
+    model = write_model(tmp_path, f=updating(20, reads_after))
+    assert_same_bits(xrt, model, [np.ones(64, np.int32)])
+    assert calls_of_loading(xrt, tmp_path, model, "cuLaunchKernel", "cuMemcpyDtoD") == [
+        21,
+        len(reads_after) - 1,
+    ]
+
+
 FIRST_WORD = "ld.global.u32 %r2, [%p0];\nst.global.u32 [%p1], %r2;"
 
 
