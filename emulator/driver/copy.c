@@ -89,9 +89,13 @@ static CUresult add_side(copy_work *copy, const copy_side *side, bool written, b
   if (side->type == CU_MEMORYTYPE_HOST && !*out_on_host && memory->kind != MEMORY_MANAGED) {
     return INVALID("%s of a copy is device memory, and was said to be on the host", name);
   }
-  for (size_t row = 0; (memory || !*out_on_host) && row < copy->shape.rows; row++) {
+  const copy_shape *shape = &copy->shape;
+  const bool is_dense = side->pitch == shape->width;
+  const size_t count = is_dense ? 1 : shape->rows,
+               bytes = is_dense ? shape->rows * shape->width : shape->width;
+  for (size_t i = 0; (memory || !*out_on_host) && i < count; i++) {
     copy->ranges[copy->work.range_count++] =
-        (emu_range){name, (const char *)side->address + row * side->pitch, copy->shape.width, written};
+        (emu_range){name, (const char *)side->address + i * side->pitch, bytes, written};
   }
   return CUDA_SUCCESS;
 }

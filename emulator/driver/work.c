@@ -17,11 +17,21 @@ void work_release(work *item) {
   free(item);
 }
 
+static bool contains(const allocation *memory, const emu_range *range) {
+  const uint64_t offset = (uintptr_t)range->address - memory->base;
+  return offset < memory->size && range->bytes <= memory->size - offset;
+}
+
 CUresult work_check_ranges(const work *item) {
+  /* The rows of a pitched copy are many, and lie in one allocation. */
+  enum { MANY_RANGES = 64 };
+  const allocation *passed = NULL;
   for (size_t i = 0; i < item->range_count; i++) {
-    const CUresult status =
-        allocation_check_range(&item->ranges[i], item->reaches_peers ? NULL : item->context);
+    const emu_range *range = &item->ranges[i];
+    if (passed && contains(passed, range)) continue;
+    const CUresult status = allocation_check_range(range, item->reaches_peers ? NULL : item->context);
     if (status != CUDA_SUCCESS) return emu_fail(status, "%s: %s", item->name, emu_error_detail());
+    if (range->bytes && item->range_count > MANY_RANGES) passed = allocation_find((uintptr_t)range->address);
   }
   return CUDA_SUCCESS;
 }
