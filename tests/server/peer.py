@@ -48,22 +48,22 @@ def export(folder: Path) -> None:
     xrt.export(lambda w, i: w[i], table, index, path=folder / "large", target="h100", weights="w")
 
 
-def compiled(batch_sizes: Sequence[int]) -> Callable[[Any], Any]:
-    """The model under jax.jit on the emulator, warm for these sizes. It takes and gives NumPy arrays."""
+def compiled(function: Any, stored: Any, row: Any, batch_sizes: Sequence[int]) -> Callable[[Any], Any]:
+    """A model under jax.jit on the emulator, warm for these sizes. It takes and gives NumPy arrays."""
     hardware_utils.has_visible_nvidia_gpu = lambda: True  # JAX looks for /dev/nvidia0
     (device,) = jax.devices("cuda")
-    params = jax.device_put(weights(), device)
+    params = jax.device_put(stored, device)
     # With computing off there is nothing to tune by.
     run = jax.jit(
-        predict, compiler_options={"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
+        function, compiler_options={"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
     )
     for size in batch_sizes:
-        run(params, np.zeros((size, WIDTHS[0]), np.float32))
+        run(params, row.repeat(size, 0))
     return lambda x: np.asarray(run(params, x)["y"])
 
 
 def serve() -> None:
-    run = compiled([1])
+    run = compiled(predict, weights(), np.zeros((1, WIDTHS[0]), np.float32), [1])
 
     class Handler(BaseHTTPRequestHandler):
         """Checks nothing, keeps no metrics, and sends each answer in one write."""

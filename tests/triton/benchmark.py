@@ -1,12 +1,14 @@
 """Measures the backend under perf_analyzer beside JAX in Triton's Python backend, with computing off."""
 
+import itertools
 import os
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tests.server.benchmark import (
     BATCH_SIZES,
@@ -15,34 +17,52 @@ from tests.server.benchmark import (
     WIDTHS,
     Result,
     cpu_seconds,
-    exported_models,
     parse_arguments,
     row_of,
 )
 from tests.support.command import BUILD, PROJECT
 from tests.triton.programs import SERVER, Tritonserver, emulated_gpus, perf_analyzer
 
-_PEER_CONFIG = f"""
-backend: "python" max_batch_size: {max(BATCH_SIZES)} dynamic_batching {{}} instance_group {{kind: KIND_CPU}}
-input {{name: "x" data_type: TYPE_FP32 dims: {WIDTHS[0]}}}
-output {{name: "y" data_type: TYPE_FP32 dims: {WIDTHS[-1]}}}
+
+@dataclass(frozen=True)
+class Row:
+    """Of a model's input "x", and of its result "y"."""
+
+    type: str
+    width: int
+    result_width: int
+
+
+MODELS = {"perceptron": Row("float32", WIDTHS[0], WIDTHS[-1]), "encoder": Row("int32", 128, 384)}
+_CONTENDERS = ("xrt", "jax", "idle")
+
+
+def _config(backend: str, row: Row, result_width: int) -> str:
+    return f"""
+backend: "{backend}" max_batch_size: {max(BATCH_SIZES)} dynamic_batching {{}} instance_group {{kind: KIND_CPU}}
+input {{name: "x" data_type: {"TYPE_INT32" if row.type == "int32" else "TYPE_FP32"} dims: {row.width}}}
+output {{name: "y" data_type: TYPE_FP32 dims: {result_width}}}
 """
 
 
 def _lay_out(folder: Path) -> None:
-    """Both backends, and a model for each."""
+    """The three backends, and each model for each."""
     wheel, backends, models = SERVER.parents[1], folder / "backends", folder / "models"
     shutil.copytree(wheel / "backends" / "python", backends / "python")
     stub = wheel / "python_backend_stubs" / f"3.{sys.version_info.minor}" / "triton_python_backend_stub"
     shutil.copy(stub, backends / "python")
     (backends / "xrt").symlink_to(BUILD / "lib" / "triton" / "xrt")
-    shutil.copytree(exported_models() / "mlp", models / "xrt" / "1")
-    (models / "xrt" / "config.pbtxt").write_text('backend: "xrt"')
-    (models / "jax" / "1").mkdir(parents=True)
+    (backends / "idle").symlink_to(BUILD / "tests" / "triton" / "idle")
+    subprocess.run([sys.executable, "-m", "tests.triton.peer", models], env=ENVIRONMENT, check=True)
     # The backend's Python ignores PYTHONPATH.
     path = f"import sys\nsys.path[:0] = {[str(PROJECT), str(PROJECT / 'python'), *sys.path]}\n"
-    (models / "jax" / "1" / "model.py").write_text(path + "from tests.triton.peer import TritonPythonModel\n")
-    (models / "jax" / "config.pbtxt").write_text(_PEER_CONFIG)
+    peer = path + "import triton_python_backend_utils\nfrom tests.triton.peer import TritonPythonModel\n"
+    for name, row in MODELS.items():
+        configs = ['backend: "xrt"', _config("python", row, row.result_width), _config("idle", row, 1)]
+        for contender, config in zip(_CONTENDERS, configs, strict=True):
+            (models / f"{contender}_{name}" / "1").mkdir(parents=True, exist_ok=True)
+            (models / f"{contender}_{name}" / "config.pbtxt").write_text(config)
+        (models / f"jax_{name}" / "1" / "model.py").write_text(peer)
 
 
 def _cpu_seconds(server: Tritonserver) -> float:
@@ -54,39 +74,26 @@ def _cpu_seconds(server: Tritonserver) -> float:
     return sum(cpu_seconds(int(each)) for each in (pid, *children))
 
 
-def _backend_us(before: Any, after: Any) -> float:
-    """The mean time that a batch spent in the backend, by Triton's statistics."""
-    phases = ("compute_input", "compute_infer", "compute_output")
-    spent = [
-        sum(int(size[phase]["ns"]) for size in each["batch_stats"] for phase in phases)
-        for each in (before, after)
-    ]
-    return float((spent[1] - spent[0]) / (after["execution_count"] - before["execution_count"]) / 1e3)
-
-
-def _measure(
-    server: Tritonserver, model: str, protocol: str, concurrency: int, seconds: int
-) -> tuple[Result, float]:
+def _measure(server: Tritonserver, model: str, protocol: str, concurrency: int, seconds: int) -> Result:
     cpu, before = _cpu_seconds(server), server.statistics(model)
     words = ("-i", protocol, "--concurrency-range", concurrency, "--async")
     report = perf_analyzer(server.addresses[protocol], model, *words, milliseconds=seconds * 1000 // 3)
     cpu, after = _cpu_seconds(server) - cpu, server.statistics(model)
     cpu_us = cpu / (after["inference_count"] - before["inference_count"]) * 1e6
-    result = Result(float(report["Inferences/Second"]), int(report["p99 latency"]) / 1e3, cpu_us)
-    return result, _backend_us(before, after)
+    return Result(float(report["Inferences/Second"]), int(report["p99 latency"]) / 1e3, cpu_us)
 
 
 def _compare(server: Tritonserver, seconds: int, round_count: int) -> None:
-    print(f"| Protocol | Concurrency | {COLUMNS} | Backend µs per batch |")
-    print("|---" * 9 + "|")
-    for protocol, concurrency in [("http", 1), ("http", 32), ("grpc", 1), ("grpc", 32)]:
+    print(f"| Model | Protocol | Concurrency | {COLUMNS} | Gain of an idle backend |")
+    print("|---" * 10 + "|")
+    for model, protocol, concurrency in itertools.product(MODELS, ("http", "grpc"), (1, 32)):
         rounds = [
-            [_measure(server, model, protocol, concurrency, seconds) for model in ("xrt", "jax")]
+            [_measure(server, f"{each}_{model}", protocol, concurrency, seconds) for each in _CONTENDERS]
             for _ in range(round_count)
         ]
-        cells = row_of([[result for result, _ in pair] for pair in rounds])
-        ours, theirs = (statistics.median(pair[side][1] for pair in rounds) for side in (0, 1))
-        print(f"| {protocol} | {concurrency} | {cells} | {ours:.0f} / {theirs:.0f} |", flush=True)
+        peer, idle = (statistics.median(each[side].per_second for each in rounds) for side in (1, 2))
+        cells = row_of([each[:2] for each in rounds])
+        print(f"| {model} | {protocol} | {concurrency} | {cells} | {idle / peer:.1f}x |", flush=True)
 
 
 def main() -> None:
