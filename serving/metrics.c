@@ -74,20 +74,15 @@ void metrics_count_request(function_metrics *self, failure_kind outcome, int64_t
                         memory_order_relaxed);
 }
 
-typedef struct page {
-  FILE *file;
-  const unsigned *codes;
-} page;
-
 /* `label` is empty for the server's own metrics. */
-typedef void printer(const page *out, const char *name, const char *label, const void *metric);
+typedef void printer(const metrics_page *out, const char *name, const char *label, const void *metric);
 
-static void print_number(const page *out, const char *name, const char *label, const void *metric) {
+static void print_number(const metrics_page *out, const char *name, const char *label, const void *metric) {
   uint64_t value = *(const counter *)metric;
   (void)fprintf(out->file, *label ? "%s{%s} %" PRIu64 "\n" : "%s%s %" PRIu64 "\n", name, label, value);
 }
 
-static void print_codes(const page *out, const char *name, const char *label, const void *metric) {
+static void print_codes(const metrics_page *out, const char *name, const char *label, const void *metric) {
   for (failure_kind kind = FAILURE_NONE; kind < FAILURE_KIND_COUNT; kind++) {
     uint64_t count = ((const outcomes *)metric)->counts[kind];
     if (!count && kind != FAILURE_NONE) continue;
@@ -96,7 +91,8 @@ static void print_codes(const page *out, const char *name, const char *label, co
   }
 }
 
-static void print_histogram(const page *out, const char *name, const char *label, const void *metric) {
+static void print_histogram(const metrics_page *out, const char *name, const char *label,
+                            const void *metric) {
   const histogram *times = metric;
   uint64_t count = 0;
   for (size_t i = 0; i < BUCKET_COUNT - 1; i++) {
@@ -109,9 +105,8 @@ static void print_histogram(const page *out, const char *name, const char *label
   (void)fprintf(out->file, "%s_count{%s} %" PRIu64 "\n", name, label, count);
 }
 
-typedef enum scope { SERVER, EACH_FUNCTION, EACH_LANGUAGE_MODEL } scope;
+typedef enum scope { EACH_FUNCTION, EACH_LANGUAGE_MODEL } scope;
 
-#define OF_SERVER(field) SERVER, offsetof(server_metrics, field)
 #define OF_FUNCTION(field) EACH_FUNCTION, offsetof(function_metrics, field)
 #define OF_LANGUAGE_MODEL(field) EACH_LANGUAGE_MODEL, offsetof(function_metrics, field)
 
@@ -143,29 +138,35 @@ static const struct family {
      "From one token to the next."},
     {"xrt_slots", "gauge", print_number, OF_LANGUAGE_MODEL(slots), "Requests that can generate at once."},
     {"xrt_used_slots", "gauge", print_number, OF_LANGUAGE_MODEL(used_slots), "Requests that are generating."},
-    {"xrt_sequences", "gauge", print_number, OF_SERVER(sequences), "Open sequences."},
-    {"xrt_http_responses_total", "counter", print_codes, OF_SERVER(responses), "Answers on all paths."},
-    {"xrt_connections", "gauge", print_number, OF_SERVER(connections), "Open connections."},
-    {"xrt_active_requests", "gauge", print_number, OF_SERVER(active_requests),
-     "Requests between their headers and the end of their answer."},
-    {"xrt_buffered_bytes", "gauge", print_number, OF_SERVER(buffered_bytes),
-     "Memory held for requests and answers."},
-    {"xrt_client_timeouts_total", "counter", print_number, OF_SERVER(client_timeouts),
-     "Connections closed for being slow or idle."},
-    {"xrt_loads_total", "counter", print_number, OF_SERVER(loads), "Models loaded or reloaded."},
-    {"xrt_failed_loads_total", "counter", print_number, OF_SERVER(failed_loads), "Loads that failed."},
 };
 
-void metrics_print(FILE *file, const unsigned codes[FAILURE_KIND_COUNT]) {
-  page out = {file, codes};
+static void print_heading(const metrics_page *page, const char *name, const char *type, const char *help) {
+  (void)fprintf(page->file, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+void metrics_print_number(const metrics_page *page, const char *name, const char *type, const char *help,
+                          const counter *value) {
+  print_heading(page, name, type, help);
+  print_number(page, name, "", (const void *)value);
+}
+
+void metrics_print_outcomes(const metrics_page *page, const char *name, const char *help,
+                            const outcomes *value) {
+  print_heading(page, name, "counter", help);
+  print_codes(page, name, "", value);
+}
+
+void metrics_print(const metrics_page *page) {
   pthread_mutex_lock(&lock);
   for (const struct family *f = families; f < families + sizeof families / sizeof *families; f++) {
-    (void)fprintf(file, "# HELP %s %s\n# TYPE %s %s\n", f->name, f->help, f->name, f->type);
-    if (f->scope == SERVER) f->print(&out, f->name, "", (char *)&totals + f->offset);
-    for (series *each = all_series; f->scope != SERVER && each; each = each->next) {
+    print_heading(page, f->name, f->type, f->help);
+    for (series *each = all_series; each; each = each->next) {
       if (f->scope == EACH_LANGUAGE_MODEL && !each->metrics.slots && !each->metrics.prompt_tokens) continue;
-      f->print(&out, f->name, each->label, (char *)&each->metrics + f->offset);
+      f->print(page, f->name, each->label, (char *)&each->metrics + f->offset);
     }
   }
   pthread_mutex_unlock(&lock);
+  metrics_print_number(page, "xrt_sequences", "gauge", "Open sequences.", &totals.sequences);
+  metrics_print_number(page, "xrt_loads_total", "counter", "Models loaded or reloaded.", &totals.loads);
+  metrics_print_number(page, "xrt_failed_loads_total", "counter", "Loads that failed.", &totals.failed_loads);
 }

@@ -33,8 +33,7 @@ typedef struct function_metrics {
 } function_metrics;
 
 typedef struct server_metrics {
-  outcomes responses;
-  counter connections, active_requests, buffered_bytes, sequences, client_timeouts, loads, failed_loads;
+  counter sequences, loads, failed_loads;
 } server_metrics;
 
 extern server_metrics totals;
@@ -47,5 +46,16 @@ void metrics_count_request(function_metrics *self, failure_kind outcome, int64_t
 void histogram_add(histogram *self, int64_t nanoseconds);
 uint64_t histogram_count(const histogram *self);
 
-/* Prints them in Prometheus's text format. `codes` has the front end's number for each outcome. */
-void metrics_print(FILE *file, const unsigned codes[FAILURE_KIND_COUNT]);
+/* In Prometheus's text format. */
+typedef struct metrics_page {
+  FILE *file;
+  const unsigned *codes; /* The front end's number for each failure_kind. */
+} metrics_page;
+
+/* Prints all of the above. */
+void metrics_print(const metrics_page *page);
+/* These print one of a front end's own. */
+void metrics_print_number(const metrics_page *page, const char *name, const char *type, const char *help,
+                          const counter *value);
+void metrics_print_outcomes(const metrics_page *page, const char *name, const char *help,
+                            const outcomes *value);

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "frontends/server/body.h"
+#include "frontends/server/traffic.h"
 #include "frontends/server/watchdog.h"
 
 enum { STREAM_BUFFER_BYTES = 16384 };
@@ -68,7 +69,7 @@ static enum MHD_Result send_response(transfer *self, failure_kind outcome) {
   if (!reply) return MHD_NO;
   char json_size[24];
   (void)snprintf(json_size, sizeof json_size, "%zu", answer->json_size);
-  totals.responses.counts[outcome]++;
+  traffic.responses.counts[outcome]++;
   watchdog_move(self->watch, client_deadline(self->server));
   bool is_queued =
       add_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, answer->content_type) &&
@@ -113,7 +114,7 @@ static enum MHD_Result begin_request(http_server *server, struct MHD_Connection 
       .exchange = {.models = server->models, .options = server->options, .method = method, .path = path}};
   failure *why = &self->exchange.why;
   /* Counted first: either the stop sees this request, or this request sees the stop. */
-  totals.active_requests++;
+  traffic.active_requests++;
   watchdog_move(own, client_deadline(server));
   if (server->is_draining) {
     fail(why, FAILURE_UNAVAILABLE, "the server is stopping");
@@ -160,7 +161,7 @@ static void on_request_end(void *user, struct MHD_Connection *connection, void *
   watchdog_move(self->watch, client_deadline(user));
   free(self);
   *context = NULL;
-  totals.active_requests--;
+  traffic.active_requests--;
 }
 
 /* Names are unescaped once the route is known, so that %2F is never taken for a slash of the path. */
@@ -202,7 +203,7 @@ void http_drain(http_server *self) {
 }
 
 bool http_is_idle(void) {
-  return totals.active_requests == 0;
+  return traffic.active_requests == 0;
 }
 
 void http_stop(http_server *self) {

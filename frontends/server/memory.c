@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 
-#include "serving/metrics.h"
+#include "frontends/server/traffic.h"
 
 enum { MIB = 1 << 20 };
 
@@ -23,7 +23,7 @@ void memory_set_limit(size_t bytes) {
 }
 
 bool memory_reserve(size_t size, failure *why) {
-  uint64_t held = totals.buffered_bytes;
+  uint64_t held = traffic.buffered_bytes;
   do {
     if (size > limit - held) {
       return fail(why, FAILURE_UNAVAILABLE,
@@ -31,12 +31,12 @@ bool memory_reserve(size_t size, failure *why) {
                   "--max-buffered-bytes is %zu",
                   (size_t)held, size, limit);
     }
-  } while (!atomic_compare_exchange_weak(&totals.buffered_bytes, &held, held + size));
+  } while (!atomic_compare_exchange_weak(&traffic.buffered_bytes, &held, held + size));
   return true;
 }
 
 void memory_unreserve(size_t size) {
-  totals.buffered_bytes -= size;
+  traffic.buffered_bytes -= size;
 }
 
 void *memory_allocate(size_t size, failure *why) {

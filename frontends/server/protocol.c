@@ -5,6 +5,7 @@
 
 #include "frontends/server/inference.h"
 #include "frontends/server/metadata.h"
+#include "frontends/server/traffic.h"
 
 static bool server_metadata(exchange *e) {
   return exchange_reply(e, json_pack("{ss ss s[sssss]}", "name", "xrt-serve", "version", xrt_version(),
@@ -32,7 +33,9 @@ static bool server_metrics_page(exchange *e) {
   size_t size;
   FILE *file = open_memstream(&text, &size);
   if (!file) return fail_for_memory(&e->why);
-  metrics_print(file, http_statuses);
+  const metrics_page page = {file, http_statuses};
+  metrics_print(&page);
+  traffic_print(&page);
   bool is_whole = !ferror(file);
   is_whole &= fclose(file) == 0;
   e->response = (response){.content_type = "text/plain; version=0.0.4; charset=utf-8",

@@ -8,7 +8,7 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 
-#include "serving/metrics.h"
+#include "frontends/server/traffic.h"
 
 /* A client that has only closed its sending side looks like one that has left, so a quick request still runs.
  */
@@ -40,7 +40,7 @@ watch *watchdog_add(int socket, int64_t deadline) {
   bool is_added = epoll_ctl(hangups, EPOLL_CTL_ADD, socket, &event) == 0;
   if (is_added) LIST_INSERT_HEAD(&watches, self, link);
   pthread_mutex_unlock(&lock);
-  totals.connections += is_added;
+  traffic.connections += is_added;
   if (is_added) return self;
   free(self);
   return NULL;
@@ -52,7 +52,7 @@ void watchdog_remove(watch *self) {
   (void)epoll_ctl(hangups, EPOLL_CTL_DEL, self->socket, NULL);
   LIST_REMOVE(self, link);
   pthread_mutex_unlock(&lock);
-  totals.connections--;
+  traffic.connections--;
   free(self);
 }
 
@@ -94,7 +94,7 @@ void watchdog_run(int64_t duration) {
     if (now >= each->cancel_at) each->is_cancelled = true;
     int64_t deadline = each->deadline;
     if (deadline > now || !atomic_compare_exchange_strong(&each->deadline, &deadline, NO_DEADLINE)) continue;
-    totals.client_timeouts++;
+    traffic.client_timeouts++;
     (void)shutdown(each->socket, SHUT_RDWR);
   }
   pthread_mutex_unlock(&lock);

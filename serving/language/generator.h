@@ -4,9 +4,9 @@
 
 #include <stdatomic.h>
 
-#include "serving/language/language.h"
 #include "serving/language/steps.h"
-#include "serving/language/text/answer_text.h"
+#include "text/answer_text.h"
+#include "text/language.h"
 
 typedef struct generator generator;
 typedef struct generation generation;

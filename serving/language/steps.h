@@ -1,7 +1,7 @@
 /* The two functions that make a model folder a language model, and calls of them on the runner. */
 #pragma once
 
-#include "serving/language/text/errors.h"
+#include "text/errors.h"
 
 typedef struct sampling {
   float temperature; /* 0 takes the likeliest token. */

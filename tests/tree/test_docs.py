@@ -27,7 +27,7 @@ def test_links_lead_somewhere(page):
 @each_page
 def test_paths_exist(page):
     folders = "cmake|emulator|examples|frontends|kernels|packaging|python|runtime|scripts"
-    folders += "|serving|tests|third_party|thunks"
+    folders += "|serving|tests|text|third_party|thunks"
     paths = re.findall(rf"`((?:{folders})/[a-z0-9_./]*)`", page.read_text())
     assert [path for path in paths if not (PROJECT / path).exists()] == []
 

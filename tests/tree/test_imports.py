@@ -10,7 +10,18 @@ import pytest
 
 from tests.support.command import PROJECT
 
-ROOTS = ("emulator", "examples", "frontends", "kernels", "proto", "runtime", "serving", "tests", "thunks")
+ROOTS = (
+    "emulator",
+    "examples",
+    "frontends",
+    "kernels",
+    "proto",
+    "runtime",
+    "serving",
+    "tests",
+    "text",
+    "thunks",
+)
 PUBLIC = "runtime/include"
 # Each includes only those before it.
 LAYERS = [
@@ -38,8 +49,9 @@ ALLOWED = {
     "thunks": (*LAYERS[: LAYERS.index("runtime/tuning") + 1], "kernels", "proto", "thunks"),
     "kernels": ("kernels",),
     "emulator": ("emulator",),
-    "serving": (PUBLIC, "serving"),
-    "frontends": (PUBLIC, "serving", "frontends"),
+    "text": (PUBLIC, "text"),
+    "serving": (PUBLIC, "text", "serving"),
+    "frontends": (PUBLIC, "text", "serving", "frontends"),
     "examples": (PUBLIC, "examples"),
 }
 
@@ -87,5 +99,6 @@ def test_no_folders_include_each_other(root):
     graphlib.TopologicalSorter(included).prepare()
 
 
-def test_serving_knows_no_http():
-    assert not [source for source in sources("serving") if "microhttpd" in (PROJECT / source).read_text()]
+def test_serving_knows_no_http_or_json():
+    words = re.compile("http|json|jansson", re.IGNORECASE)
+    assert not [source for source in sources("serving") if words.search((PROJECT / source).read_text())]

@@ -39,7 +39,8 @@ _CONTENDERS = ("xrt", "jax", "idle")
 
 def _config(backend: str, row: Row, result_width: int) -> str:
     return f"""
-backend: "{backend}" max_batch_size: {max(BATCH_SIZES)} dynamic_batching {{}} instance_group {{kind: KIND_CPU}}
+backend: "{backend}" max_batch_size: {max(BATCH_SIZES)} dynamic_batching {{}}
+instance_group {{kind: KIND_CPU}}
 input {{name: "x" data_type: {"TYPE_INT32" if row.type == "int32" else "TYPE_FP32"} dims: {row.width}}}
 output {{name: "y" data_type: TYPE_FP32 dims: {result_width}}}
 """

@@ -5,7 +5,7 @@
 #include "frontends/cli/base/arguments.h"
 #include "frontends/cli/base/report.h"
 #include "frontends/cli/commands/command.h"
-#include "serving/language/language.h"
+#include "text/language.h"
 
 enum { JSON = FIRST_LONG_OPTION };
 

@@ -7,6 +7,7 @@
 #include "frontends/server/answer.h"
 #include "frontends/server/body.h"
 #include "frontends/server/datatype.h"
+#include "frontends/server/traffic.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { COMPRESSED = 0x80, PIECE_BYTES = 50 };
@@ -136,7 +137,7 @@ void fuzz_one(xrt_bytes input) {
   }
   body_release(&received);
   free(json_length);
-  FUZZ_CHECK(totals.buffered_bytes == 0);
+  FUZZ_CHECK(traffic.buffered_bytes == 0);
 }
 
 /* The JSON is written with single quotes. */

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "runtime/formats/wire.h"
-#include "serving/language/language.h"
-#include "serving/language/text/answer_text.h"
-#include "serving/language/text/unicode.h"
 #include "tests/fuzz/fuzz.h"
+#include "text/answer_text.h"
+#include "text/language.h"
+#include "text/unicode.h"
 
 static const char sample[] = "It's the  fox,\n\n12345 caf\xc3\xa9 \xe6\x97\xa5\xe6\x9c\xac <|end|> aaaaaaa";
 

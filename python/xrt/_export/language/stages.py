@@ -1,4 +1,4 @@
-"""A tokenizer's normalizer and pre-tokenizer, as the stages that serving/language/text/tokenizer.c runs."""
+"""A tokenizer's normalizer and pre-tokenizer, as the stages that text/tokenizer.c runs."""
 
 import base64
 import struct

@@ -1,6 +1,6 @@
 """Reduces a Jinja chat template to joints: what stands between one role's text and the next one's.
 
-serving/language/text/chat_template.c puts them together. They are found by rendering a few conversations, and
+text/chat_template.c puts them together. They are found by rendering a few conversations, and
 kept only if they reproduce the template on many others.
 """
 

@@ -1,4 +1,4 @@
-"""Writes tokenizer.bin, which serving/language/text/vocabulary.c reads."""
+"""Writes tokenizer.bin, which text/vocabulary.c reads."""
 
 import functools
 import json

@@ -1,9 +1,9 @@
-#include "answer_text.h"
+#include "text/answer_text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "unicode.h"
+#include "text/unicode.h"
 
 static const text_view replacement = {"\xef\xbf\xbd", 3};
 

@@ -2,7 +2,7 @@
  * the stop string that ends it. */
 #pragma once
 
-#include "buffer.h"
+#include "text/buffer.h"
 
 enum { MAX_STOP_COUNT = 16, MAX_STOP_SIZE = 1024 };
 

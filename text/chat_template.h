@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "tokenizer.h"
+#include "text/tokenizer.h"
 
 typedef enum chat_role { ROLE_SYSTEM, ROLE_USER, ROLE_ASSISTANT, ROLE_COUNT } chat_role;
 

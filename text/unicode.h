@@ -1,8 +1,8 @@
 /* UTF-8 text. All but unicode_check take text that is valid. */
 #pragma once
 
-#include "buffer.h"
-#include "errors.h"
+#include "text/buffer.h"
+#include "text/errors.h"
 
 bool unicode_check(text_view text, xrt_error *error);
 

@@ -1,7 +1,7 @@
 /* Turning one word into tokens, by byte-pair encoding or by SentencePiece's Unigram model. */
 #pragma once
 
-#include "vocabulary.h"
+#include "text/vocabulary.h"
 
 typedef struct word_model {
   const vocabulary *tables;

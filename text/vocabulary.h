@@ -2,8 +2,8 @@
  * lie, so loading only checks them. */
 #pragma once
 
-#include "buffer.h"
-#include "errors.h"
+#include "text/buffer.h"
+#include "text/errors.h"
 
 enum { NO_TOKEN = -1 };
 

@@ -2,7 +2,7 @@
  * so threads can share it. docs/language-models.md describes the format. */
 #pragma once
 
-#include "serving/language/text/chat_template.h"
+#include "text/chat_template.h"
 
 typedef struct language {
   size_t context;     /* The most tokens that a prompt and its answer can have together. */

@@ -1,4 +1,4 @@
-#include "vocabulary.h"
+#include "text/vocabulary.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* The Viterbi algorithm finds the division of a word whose tokens' scores have the greatest sum. */
 #include <string.h>
 
-#include "unicode.h"
-#include "words.h"
+#include "text/unicode.h"
+#include "text/words.h"
 
 /* The best division of the word up to some byte. */
 typedef struct path {

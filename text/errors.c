@@ -1,4 +1,4 @@
-#include "errors.h"
+#include "text/errors.h"
 
 #include <stdarg.h>
 #include <stdio.h>

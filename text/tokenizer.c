@@ -1,6 +1,6 @@
 /* Export reduces a tokenizer's normalizer and pre-tokenizer to a list of stages. Each stage hands pieces of
  * text to the next, and the last one's pieces are words. */
-#include "tokenizer.h"
+#include "text/tokenizer.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 
@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "unicode.h"
-#include "words.h"
+#include "text/unicode.h"
+#include "text/words.h"
 
 enum {
   MAX_STAGES = 24,

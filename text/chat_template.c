@@ -3,14 +3,14 @@
  * other keys say how the message after it is trimmed. "reserved" lists the texts that the template, or the
  * model, would take for more than text. "omitted_tokens" counts those at the end of a prompt that the next
  * turn's prompt lacks. */
-#include "chat_template.h"
+#include "text/chat_template.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#include "unicode.h"
+#include "text/unicode.h"
 
 static const char *const role_names[ROLE_COUNT] = {"system", "user", "assistant"};
 

@@ -1,4 +1,4 @@
-#include "words.h"
+#include "text/words.h"
 
 bool unknown_encode(const word_model *self, text_view text, size_t first, token_list *out) {
   const int32_t *byte_tokens = self->tables->byte_tokens;

@@ -2,7 +2,7 @@
  * token. A tokenizer never changes, so threads can share it. */
 #pragma once
 
-#include "vocabulary.h"
+#include "text/vocabulary.h"
 
 typedef struct tokenizer tokenizer;
 

@@ -1,7 +1,7 @@
 /* A heap finds the next pair to merge, so that a long word costs little more for each byte than a short one.
  */
-#include "unicode.h"
-#include "words.h"
+#include "text/unicode.h"
+#include "text/words.h"
 
 typedef struct neighbours {
   int32_t before, after; /* -1 at the word's ends. */
