@@ -135,11 +135,17 @@ static void cancelling_needs_no_wait(void **state) {
   service_close(&s);
 }
 
+static void post_when_enqueued(void *semaphore, xrt_stream stream, bool is_after) {
+  if (is_after) sem_post(semaphore);
+}
+
 static void a_stuck_request_holds_up_no_release(void **state) {
   service s;
   request r;
   xrt_runner *runner;
   xrt_request *stuck;
+  sem_t enqueued;
+  sem_init(&enqueued, 0, 0);
   int32_t zero = 0, results[2];
   xrt_runner_options options = {sizeof options,
                                 &(xrt_device_options){sizeof(xrt_device_options), XRT_BACKEND_EMULATOR}};
@@ -148,8 +154,11 @@ static void a_stuck_request_holds_up_no_release(void **state) {
                    .inputs = &(xrt_value){&zero, sizeof zero},
                    .input_count = 1,
                    .outputs = (xrt_value[]){{&results[0], sizeof *results}, {&results[1], sizeof *results}},
-                   .output_count = 2};
+                   .output_count = 2,
+                   .on_enqueue = post_when_enqueued,
+                   .user = &enqueued};
   MUST(xrt_runner_submit, runner, &call, 1, &stuck);
+  sem_wait(&enqueued);
   /* CUDA's calls that free and unload would wait for the loop. */
   for (int i = 0; i < 2; i++) {
     service_open("0.10.2/mlp", XRT_MODE_AUTO, NULL, &s);

@@ -29,7 +29,7 @@ class Trace:
 
     def since(self):
         """The operations since the last call."""
-        lines = self.path.read_text().splitlines()[self.seen :]
+        lines = self.path.read_text().split("\n")[self.seen : -1]
         self.seen += len(lines)
         return [json.loads(line) for line in lines]
 
@@ -132,9 +132,14 @@ def test_loading_reloading_and_unloading_leak_nothing(tmp_path):
             server.load("m")
             assert server.http.y("m", [1], sequence_id=1, sequence_start=True, sequence_end=True) == [amount]
         server.http.raw.unload_model("m")
-        wait_until(lambda: server.http.raw.get_model_repository_index()[0].get("reason") == "unloaded")
-        operations = Counter(each["op"] for each in trace.since())
-        assert operations["alloc"] == operations["free"] > 0
+        operations = Counter()
+
+        def has_freed_all():
+            operations.update(each["op"] for each in trace.since())
+            return operations["alloc"] == operations["free"] > 0
+
+        # Triton destroys each version on a thread of its own, even after it calls the model unloaded.
+        wait_until(has_freed_all)
     calls = Counter(json.loads(counts.read_text()))
     for created, destroyed in [
         ("cuStreamCreate", "cuStreamDestroy_v2"),
