@@ -94,7 +94,8 @@ static void stage_loop(stager *s, const xrt_sequence *body) {
   }
 }
 
-/* Whether the first thunk that is given the view writes all of it, and reads none. */
+/* Whether the first thunk that is given the view writes all of it, and reads none. A kernel that also reads
+ * the view's buffer, through another view, may be updating a part in place. */
 static bool is_overwritten(const xrt_thunk *slicing, xrt_slice view) {
   const xrt_thunk *first =
       slicing->child_count && slicing->children->count ? slicing->children->thunks[0] : NULL;
@@ -103,7 +104,8 @@ static bool is_overwritten(const xrt_thunk *slicing, xrt_slice view) {
   for (const xrt_use *use = first->uses; use < first->uses + first->use_count; use++) {
     if (use->decoded.allocation != view.allocation) continue;
     if (use->access == XRT_READ || use->is_workspace) return false;
-    is_filled |= xrt_slices_equal(use->decoded, view);
+    is_filled |=
+        xrt_slices_equal(use->decoded, view) && (use->is_overwritten || !(first->traits & XRT_THUNK_KERNEL));
   }
   return is_filled;
 }

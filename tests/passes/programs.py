@@ -67,21 +67,21 @@ class Program(Executable):
         """A kernel from `CODE`, or else from `body`, with an HLO instruction like those of XLA."""
         self.module(operation, text_of(result), *self.module.parameters(*map(text_of, operands)))
         if body:
-            return kernel(body, [*operands, result], [result], name=self._end_fusion(result, operands))
+            return kernel(body, [*operands, result], [result], name=self.end_fusion(result, operands))
         return self._elementwise(CODE[operation], result, operands)
 
     def addition(self, result, operand, constant):
         self.module("add", "s32[]", *self.module.parameters("s32[]"), self.module.scalar(constant))
         return self._elementwise(f"add.s32 %y, %a, {constant};", result, [operand])
 
-    def _end_fusion(self, result, operands):
+    def end_fusion(self, result, operands):
         name = f"fusion_{len(self.fusions)}"
         self.fusions.append((name, self.module.end(), text_of(result), list(map(text_of, operands))))
         return name
 
     def _elementwise(self, code, result, operands):
         made = elementwise(code, result, *operands)
-        made.thunk_info.profile_annotation = self._end_fusion(result, operands)
+        made.thunk_info.profile_annotation = self.end_fusion(result, operands)
         return made
 
     def function(self, folder, name):

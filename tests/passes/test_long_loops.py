@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.passes.programs import Program, assert_same_bits, described, graph_work, loop, sliced, write_model
-from tests.support.encode import copy, thunk
+from tests.support.encode import copy, kernel, thunk
 
 TRIPS = 130
 SEEDS = range(int(os.environ.get("XRT_RANDOM_PROGRAMS", "60")) // 3)
@@ -48,12 +48,28 @@ def test_the_step_makes_the_copies(xrt, tmp_path, operation, width):
     assert operations_per_iteration(xrt, tmp_path, program, [rows_of(width), rows_of(width, 1)]) == expected
 
 
-@pytest.mark.parametrize(("width", "expected"), [(64, 2), (8192, 2), (9000, 3)])
+@pytest.mark.parametrize(("width", "expected"), [(64, 2), (5461, 2), (5462, 4)])
 def test_a_row_that_one_iteration_writes_and_the_next_reads(xrt, tmp_path, width, expected):
     program = Program()
     y = program.donated(f"s32[{TRIPS + 1},{width}]")
     program.add(loop(TRIPS, each_row(program, "scramble", y, y, width, write=1)))
     assert operations_per_iteration(xrt, tmp_path, program, [rows_of(width)]) == expected
+
+
+def test_an_update_of_one_element_leaves_the_rest_of_its_row(xrt, tmp_path):
+    program, rows = Program(), rows_of(8)
+    y, hlo = program.donated(f"s32[{TRIPS + 1},8]"), program.module
+
+    def update(row, result):
+        operands = *hlo.parameters("s32[8]"), hlo("broadcast", "s32[1]", hlo.scalar(7)), hlo.scalar(0)
+        hlo("dynamic-update-slice", "s32[8]", *operands)
+        body = "mov.b32 %r2, 7;\nst.global.u32 [%p1], %r2;"
+        return kernel(body, [row, result], [result], name=program.end_fusion(result, [row]))
+
+    program.add(loop(TRIPS, sliced(y, y, (0, 32), (0, 32), "s32[8]", update)))
+    (result,) = assert_same_bits(xrt, write_model(tmp_path, f=program), [rows])
+    rows[:TRIPS, 0] = 7
+    np.testing.assert_array_equal(result, rows)
 
 
 def test_a_row_that_the_same_iteration_reads_is_copied_at_once(xrt, tmp_path):
