@@ -69,14 +69,17 @@ static xrt_status check_needs(const xrt_model_needs *needs, xrt_device *device, 
 
 xrt_status xrt_check_model_fits(xrt_weight_store *store, xrt_device *device, xrt_mode mode,
                                 xrt_error *error) {
-  bool is_rewritten = mode != XRT_MODE_STREAM && bytes_of(&store->rewritten) < bytes_of(&store->as_read);
+  xrt_model_needs least = store->as_read;
+  if (mode != XRT_MODE_STREAM) {
+    least.resident_bytes = store->least_resident_bytes;
+    least.temporary_bytes = XRT_MIN(least.temporary_bytes, store->rewritten.temporary_bytes);
+  }
   xrt_weight_cache *cache = xrt_weight_store_cache(store, device->context);
   if (!cache) return xrt_fail_memory(error);
   xrt_guard guard;
   XRT_TRY(xrt_device_enter(device, &guard, error));
   pthread_mutex_lock(&cache->lock);
-  xrt_status status =
-      cache->blocks ? XRT_OK : check_needs(is_rewritten ? &store->rewritten : &store->as_read, device, error);
+  xrt_status status = cache->blocks ? XRT_OK : check_needs(&least, device, error);
   pthread_mutex_unlock(&cache->lock);
   xrt_device_leave(device, &guard);
   return status;

@@ -38,9 +38,17 @@ static bool count_program(const xrt_program *program, xrt_model_needs *needs) {
 
 xrt_status xrt_weight_store_count_needs(const xrt_program *program, xrt_error *error) {
   xrt_weight_store *store = program->weight_store;
-  bool is_counted = count_program(program, &store->as_read) &&
-                    count_program(program->rewritten ? program->rewritten : program, &store->rewritten);
-  return is_counted ? XRT_OK : xrt_fail_memory(error);
+  uint64_t as_read = store->as_read.resident_bytes, rewritten = store->rewritten.resident_bytes;
+  if (!count_program(program, &store->as_read) ||
+      !count_program(program->rewritten ? program->rewritten : program, &store->rewritten)) {
+    return xrt_fail_memory(error);
+  }
+  as_read = store->as_read.resident_bytes - as_read;
+  rewritten = store->rewritten.resident_bytes - rewritten;
+  /* What comes from the weights of earlier programs may not be needed, and is under twice their size. */
+  uint64_t shared = program->info.weight_bytes - XRT_MIN(as_read, program->info.weight_bytes);
+  store->least_resident_bytes += XRT_MIN(as_read, rewritten - XRT_MIN(rewritten, 2 * shared));
+  return XRT_OK;
 }
 
 static void release_blocks(xrt_scope *scope, void *object) {

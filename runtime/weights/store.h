@@ -26,6 +26,7 @@ struct xrt_weight_store {
   size_t file_count;
   xrt_map arrays; /* Their addresses, by name. */
   xrt_model_needs as_read, rewritten;
+  uint64_t least_resident_bytes; /* Whichever of its forms each program takes. */
 
   pthread_mutex_t lock; /* Guards what follows. */
   xrt_arena arena;

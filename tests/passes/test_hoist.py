@@ -17,8 +17,9 @@ from tests.passes.programs import (
     traced,
     write_model,
 )
-from tests.server.harness import refusal
+from tests.server.harness import Server, refusal
 from tests.support.command import CommandError
+from tests.support.encode import copy
 from tests.support.tensors import write_tensors
 
 COUNT = 2048
@@ -181,6 +182,21 @@ def test_so_is_one_whose_functions_fit_only_one_at_a_time(tmp_path):
     assert status == 1
     assert re.search(r"24\.0 for weights.* free of 22\.0", message)
     assert "memcpy" not in trace.read_text()
+
+
+def test_one_that_fits_only_with_copies_forwarded_and_nothing_hoisted_loads(tmp_path):
+    def passing_on(operation, copies):
+        program, body = Program(), FIRST_WORD.replace("%p1", "%p2")
+        x, w = program.input("s32[]"), program.weight("w", np.ones(2 * MIB, np.int32))
+        buffers = [program.temporary(f"s32[{2 * MIB}]") for _ in range(copies + 1)]
+        start = program.fusion(operation, buffers[0], w, x if copies else w, body=body)
+        end = program.fusion("first", program.output("s32[]"), buffers[-1], x, body=body)
+        program.add(start, *map(copy, buffers, buffers[1:]), end)
+        return program
+
+    model = write_model(tmp_path, f=passing_on("first", 2), g=passing_on("add", 0), h=passing_on("mix", 0))
+    with Server(model, "--contexts", 1, environment={"XRT_EMULATOR_MEMORY_MB": "20"}) as server:
+        assert server.get("/v2/health/ready").status == 200
 
 
 @pytest.mark.parametrize("names", ["f", "fgh"])
