@@ -21,13 +21,16 @@ static xrt_status fail_target(const xrt_modules *modules, const char *ptx_note) 
 }
 
 /* Unless it is set to be one GPU, the emulator also takes code for later ones. An empty module shows that. */
-static bool emulator_takes(const xrt_scope *scope, const char *target) {
-  if (scope->device->info.backend != XRT_BACKEND_EMULATOR) return false;
+static xrt_status check_emulator_takes(const xrt_modules *modules, const char *target) {
+  const xrt_scope *scope = &modules->executable->scope;
+  if (scope->device->info.backend != XRT_BACKEND_EMULATOR) return fail_target(modules, "");
   char ptx[80];
   (void)snprintf(ptx, sizeof ptx, ".version 8.8\n.target %s\n.address_size 64\n", target);
   CUmodule module;
-  return scope->cuda->cuModuleLoadDataEx(&module, ptx, 0, NULL, NULL) == CUDA_SUCCESS &&
-         scope->cuda->cuModuleUnload(module) == CUDA_SUCCESS;
+  CUresult result = scope->cuda->cuModuleLoadDataEx(&module, ptx, 0, NULL, NULL);
+  if (result == CUDA_SUCCESS) return XRT_CUDA(scope->cuda, modules->error, cuModuleUnload, module);
+  if (result != CUDA_ERROR_OUT_OF_MEMORY) return fail_target(modules, "");
+  return xrt_driver_check(scope->cuda, result, "cuModuleLoadDataEx", modules->error);
 }
 
 /* Such a kernel keeps XLA's random state in a variable of its module. */
@@ -53,8 +56,9 @@ xrt_status xrt_modules_open(xrt_modules *modules, xrt_executable *executable, xr
   if (program->weight_store && !has_stateful_kernel(program)) modules->hold = hold;
   bool ptx_fits = program->target_scope == XRT_TARGET_PORTABLE && present >= built;
   if (modules->cubins_fit || ptx_fits) return XRT_OK;
-  modules->cubins_fit = emulator_takes(&executable->scope, program->info.target);
-  return modules->cubins_fit ? XRT_OK : fail_target(modules, "");
+  XRT_TRY(check_emulator_takes(modules, program->info.target));
+  modules->cubins_fit = true;
+  return XRT_OK;
 }
 
 static xrt_status load_shared(xrt_modules *modules, xrt_bytes image, bool is_ptx, CUmodule *out_module) {

@@ -40,9 +40,11 @@ def main() -> int:
     computes = os.environ.get("XRT_EMULATOR_COMPUTE") != "0"
     runs = [(model, mode) for model in models for mode in MODES]
     passed, failed, allocations, calls = 0, 0, 0, 0
+    # Some encoded executables run for long, and some give other outputs for each request.
+    computed = {model for model in models if computes and model.parent != ENCODED}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for (model, mode), result in zip(
-            runs, pool.map(lambda run: sweep(run[0], run[1], computes), runs), strict=True
+            runs, pool.map(lambda run: sweep(run[0], run[1], run[0] in computed), runs), strict=True
         ):
             if result.returncode == 0:
                 counts = result.stdout.split()
