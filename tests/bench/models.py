@@ -60,9 +60,7 @@ def _decoder_table(folder: Path) -> str:
                     f"{ratio:.2f}",
                     f"{read['operations']} / {rewritten['operations']}",
                     f"{launches:g} / {waits:g}",
-                    tables.verdict(
-                        f"{_MOST_TRAFFIC}, 1 / 0", ratio <= _MOST_TRAFFIC and (launches, waits) == (1, 0)
-                    ),
+                    tables.outcome(ratio <= _MOST_TRAFFIC and (launches, waits) == (1, 0)),
                 ]
             )
     header = [
@@ -91,7 +89,7 @@ def _loop_table(folder: Path) -> str:
     rows = []
     for title, model in models.items():
         xla, own = (each["operations"] for each in first_and_last_pass(model))
-        rows.append([title, tables.number(xla), tables.number(own), tables.verdict("no more", own <= xla)])
+        rows.append([title, tables.number(xla), tables.number(own), tables.outcome(own <= xla)])
     return tables.table(
         ["Device operations with counted loops, of 1,000 steps unless stated", "XLA", "xrt", "Target"], rows
     )

@@ -16,8 +16,12 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
 
 
+def outcome(met: bool) -> str:
+    return "met" if met else "**missed**"
+
+
 def verdict(target: str, met: bool) -> str:
-    return f"{target}: {'met' if met else '**missed**'}"
+    return f"{target}: {outcome(met)}"
 
 
 def publish(section: str, text: str) -> None:

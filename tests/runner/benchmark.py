@@ -81,7 +81,7 @@ def compare_loading(folder):
     for name, layout in (("Row-major", ""), ("Transposed", "{1,2,0}")):
         write_model(folder, layout)
         runs = {"load": [], "read": []}
-        for way in [*runs] * 5:
+        for way in [*runs] * 21:
             printed = subprocess.check_output(
                 [PROGRAM, way, folder, folder / "weights"], env=environment, text=True
             )
