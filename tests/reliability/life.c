@@ -171,7 +171,11 @@ xrt_status life_request(life *l, size_t set, xrt_error *error) {
 }
 
 xrt_status life_recover(life *l, xrt_error *error) {
-  return l->team ? xrt_team_reconnect(l->team, NULL, error) : xrt_wait(l->context, XRT_FOREVER, error);
+  if (l->team) return xrt_team_reconnect(l->team, NULL, error);
+  if (!xrt_program_get_placement(l->program)->needs_connection)
+    return xrt_wait(l->context, XRT_FOREVER, error);
+  destroy_context(l);
+  return create_context(l, error);
 }
 
 xrt_status life_take_outputs(life *l, size_t set, uint64_t *out_hash, xrt_error *error) {
