@@ -8,13 +8,30 @@ typedef struct {
   bool *is_seen; /* By id. */
 } sealing;
 
-/* While this runs, xrt_address looks slices up in the thunk's table. */
-static xrt_status enqueue_rewritten(xrt_run *run, const xrt_thunk *thunk) {
+/* While this runs, xrt_address looks slices up in the table of `moved`, unless that is NULL. */
+static xrt_status enqueue_with(xrt_run *run, const xrt_thunk *thunk, const xrt_thunk *moved) {
   const xrt_thunk *outer = run->rewritten;
-  run->rewritten = thunk;
+  run->rewritten = moved;
   xrt_status status = thunk->decoded_kind->enqueue(run, thunk);
   run->rewritten = outer;
   return status;
+}
+
+static xrt_status enqueue_moved(xrt_run *run, const xrt_thunk *thunk) {
+  return enqueue_with(run, thunk, thunk);
+}
+
+static xrt_status enqueue_unmoved(xrt_run *run, const xrt_thunk *thunk) {
+  return enqueue_with(run, thunk, NULL);
+}
+
+/* A search for each operand would take time in the square of a very large table. */
+static bool is_large_and_unmoved(const xrt_thunk *thunk) {
+  if (thunk->use_count <= XRT_MAX_ANALYZED_USES) return false;
+  for (const xrt_use *use = thunk->uses; use < thunk->uses + thunk->use_count; use++) {
+    if (!xrt_slices_equal(use->slice, use->decoded)) return false;
+  }
+  return true;
 }
 
 static void note_seen(sealing *s, xrt_thunk *thunk) {
@@ -51,7 +68,7 @@ static xrt_status seal_sequence(sealing *s, const xrt_sequence *sequence) {
     xrt_thunk_kind *kind = XRT_NEW(&s->rewriter->program->arena, xrt_thunk_kind, 1);
     if (!kind) return xrt_fail_memory(s->rewriter->error);
     *kind = *thunk->kind;
-    kind->enqueue = enqueue_rewritten;
+    kind->enqueue = is_large_and_unmoved(thunk) ? enqueue_unmoved : enqueue_moved;
     thunk->decoded_kind = thunk->kind;
     thunk->kind = kind;
     thunk->has_new_predecessor = !i || thunk->predecessor != sequence->thunks[i - 1]->index;

@@ -31,7 +31,7 @@ struct xrt_run {
   void *const *loaded;
   void *const *prepared;
   struct xrt_recorder *recorder;
-  const xrt_thunk *rewritten; /* The rewritten thunk that is being enqueued, or NULL. */
+  const xrt_thunk *rewritten; /* The thunk being enqueued, if its operands may have moved. */
   uint32_t stream_index;
 };
 

@@ -95,7 +95,7 @@ static __attribute__((noinline)) xrt_status enqueue_slow_path(xrt_run *run, cons
 
 xrt_status xrt_kernel_enqueue(xrt_run *run, const xrt_thunk *thunk) {
   const xrt_kernel *kernel = thunk->data;
-  if (kernel->map_count || kernel->zeroed_count || run->recorder || run->rewritten)
+  if (kernel->map_count || kernel->zeroed_count || run->recorder || thunk->original)
     return enqueue_slow_path(run, thunk);
   launch_state *state = xrt_prepared(run, thunk);
   const CUdeviceptr *bases = run->bases;
