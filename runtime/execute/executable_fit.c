@@ -27,8 +27,16 @@ static bool can_run(const xrt_weight_plan *plan, device_memory memory) {
   return plan->resident_bytes + request_bytes(plan->program) <= memory.total;
 }
 
-static bool has_room(const xrt_weight_plan *plan, device_memory memory) {
-  return can_load(plan, memory) && plan->added_bytes + request_bytes(plan->program) <= memory.free;
+static uint64_t room_needed(const xrt_weight_plan *plan) {
+  return plan->added_bytes + XRT_MAX(plan->transient_bytes, request_bytes(plan->program));
+}
+
+/* If less is free than is wanted, the releases that were deferred are made first. */
+static xrt_status read_memory(const xrt_device *device, uint64_t wanted, device_memory *out_memory,
+                              xrt_error *error) {
+  XRT_TRY(XRT_CUDA(&device->cuda, error, cuMemGetInfo, &out_memory->free, &out_memory->total));
+  if (wanted <= out_memory->free || !xrt_device_release_deferred(device)) return XRT_OK;
+  return XRT_CUDA(&device->cuda, error, cuMemGetInfo, &out_memory->free, &out_memory->total);
 }
 
 static double mebibytes(uint64_t bytes) {
@@ -59,10 +67,7 @@ static uint64_t bytes_of(const xrt_model_needs *needs) {
 
 static xrt_status check_needs(const xrt_model_needs *needs, xrt_device *device, xrt_error *error) {
   device_memory memory;
-  XRT_TRY(XRT_CUDA(&device->cuda, error, cuMemGetInfo, &memory.free, &memory.total));
-  if (bytes_of(needs) > memory.free && xrt_device_release_deferred(device)) {
-    XRT_TRY(XRT_CUDA(&device->cuda, error, cuMemGetInfo, &memory.free, &memory.total));
-  }
+  XRT_TRY(read_memory(device, bytes_of(needs), &memory, error));
   if (bytes_of(needs) <= memory.free) return XRT_OK;
   return refuse(device, needs->resident_bytes, needs->temporary_bytes, memory, error);
 }
@@ -118,14 +123,12 @@ xrt_status xrt_choose_program(xrt_executable *executable, const xrt_cache_hold *
                                error));
   if (!out_plan->added_bytes) return XRT_OK;
   device_memory memory;
-  XRT_TRY(XRT_CUDA(executable->scope.cuda, error, cuMemGetInfo, &memory.free, &memory.total));
-  if (!has_room(out_plan, memory) && xrt_device_release_deferred(executable->scope.device)) {
-    XRT_TRY(XRT_CUDA(executable->scope.cuda, error, cuMemGetInfo, &memory.free, &memory.total));
-  }
+  uint64_t wanted = room_needed(out_plan);
+  XRT_TRY(read_memory(executable->scope.device, wanted, &memory, error));
   xrt_weight_cache *cache = hold->cache;
   if (source->weight_store && !cache->blocks)
     cache->avoids_hoisting = should_avoid_hoisting(source->weight_store, memory);
-  if (out_plan->program->prologue && (cache->avoids_hoisting || !has_room(out_plan, memory))) {
+  if (out_plan->program->prologue && (cache->avoids_hoisting || wanted > memory.free)) {
     xrt_weight_plan plain;
     XRT_TRY(plan_without_hoisting(executable, hold, arena, &plain, error));
     bool is_smaller = plain.added_bytes <

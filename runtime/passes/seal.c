@@ -25,9 +25,8 @@ static xrt_status enqueue_unmoved(xrt_run *run, const xrt_thunk *thunk) {
   return enqueue_with(run, thunk, NULL);
 }
 
-/* A search for each operand would take time in the square of a very large table. */
-static bool is_large_and_unmoved(const xrt_thunk *thunk) {
-  if (thunk->use_count <= XRT_MAX_ANALYZED_USES) return false;
+/* Such a thunk needs no search for each operand, which takes time in the square of their number. */
+static bool is_unmoved(const xrt_thunk *thunk) {
   for (const xrt_use *use = thunk->uses; use < thunk->uses + thunk->use_count; use++) {
     if (!xrt_slices_equal(use->slice, use->decoded)) return false;
   }
@@ -68,7 +67,7 @@ static xrt_status seal_sequence(sealing *s, const xrt_sequence *sequence) {
     xrt_thunk_kind *kind = XRT_NEW(&s->rewriter->program->arena, xrt_thunk_kind, 1);
     if (!kind) return xrt_fail_memory(s->rewriter->error);
     *kind = *thunk->kind;
-    kind->enqueue = is_large_and_unmoved(thunk) ? enqueue_unmoved : enqueue_moved;
+    kind->enqueue = is_unmoved(thunk) ? enqueue_unmoved : enqueue_moved;
     thunk->decoded_kind = thunk->kind;
     thunk->kind = kind;
     thunk->has_new_predecessor = !i || thunk->predecessor != sequence->thunks[i - 1]->index;

@@ -11,7 +11,6 @@ extern const xrt_builtin xrt_kernels_control;
 enum { CONDITION, BODY };
 
 typedef struct {
-  bool is_counted;
   xrt_slice predicate, counter, before, after;
 } loop_data;
 
@@ -36,9 +35,8 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
   xla_WhileThunkProto proto = {0};
   XRT_TRY(XRT_DECODE(decoder, bytes, xla_WhileThunkProto, &proto));
   XRT_THUNK_DATA(decoder, thunk, loop_data, loop);
-  loop->is_counted = proto.has_trip_count;
   thunk->trip_count = (uint64_t)XRT_MAX(proto.trip_count, 0);
-  if (loop->is_counted) {
+  if (proto.has_trip_count) {
     XRT_TRY(xrt_decode_detail(decoder, "%llu iterations", (unsigned long long)thunk->trip_count));
   } else {
     thunk->traits |= XRT_THUNK_PREDICATED;
@@ -47,12 +45,12 @@ static xrt_status decode(xrt_decoder *decoder, xrt_bytes bytes, xrt_thunk *thunk
     XRT_TRY(xrt_decode_require(decoder, loop->predicate, 1, "the predicate"));
   }
   XRT_TRY(xrt_decode_reserve(decoder, sizeof(xrt_loop_state), &loop->counter));
-  if (loop->is_counted) {
+  if (proto.has_trip_count) {
     XRT_TRY(xrt_decode_reserve(decoder, sizeof(uint64_t), &loop->before));
     XRT_TRY(xrt_decode_reserve(decoder, sizeof(uint64_t), &loop->after));
   }
   XRT_TRY(xrt_decode_sequence(decoder, proto.condition_thunk_sequence, NULL));
-  if (!loop->is_counted && takes_moving_slice(&thunk->children[CONDITION])) {
+  if (!proto.has_trip_count && takes_moving_slice(&thunk->children[CONDITION])) {
     thunk->graph_reason =
         "takes a moving slice in its condition, before the device has counted the iteration";
   }
@@ -70,8 +68,7 @@ static xrt_status load(xrt_loader *loader, const xrt_thunk *thunk, void **out_st
 }
 
 static uint64_t limit_of(const xrt_run *run, const xrt_thunk *thunk) {
-  const loop_data *loop = thunk->data;
-  if (loop->is_counted) return thunk->trip_count;
+  if (xrt_thunk_is_counted_loop(thunk)) return thunk->trip_count;
   return run->options->max_loop_iterations ? run->options->max_loop_iterations : UINT64_MAX;
 }
 
@@ -119,7 +116,7 @@ static xrt_status record_step(xrt_run *run, const xrt_thunk *thunk, CUgraphCondi
     step.first = thunk->induction->first;
     step.increment = thunk->induction->step;
   }
-  if (!loop->is_counted) XRT_TRY(xrt_run_sequence(run, &thunk->children[CONDITION]));
+  if (!xrt_thunk_is_counted_loop(thunk)) XRT_TRY(xrt_run_sequence(run, &thunk->children[CONDITION]));
   return launch_step(run, thunk, &step);
 }
 
@@ -155,14 +152,14 @@ static xrt_status share_induction(xrt_run *run, const xrt_thunk *thunk, uint64_t
 static xrt_status drive(xrt_run *run, const xrt_thunk *thunk, xrt_loop *frame) {
   const loop_data *loop = thunk->data;
   for (uint64_t limit = limit_of(run, thunk);; frame->iteration++) {
-    if (!loop->is_counted) {
+    if (!xrt_thunk_is_counted_loop(thunk)) {
       uint8_t holds;
       XRT_TRY(xrt_run_sequence(run, &thunk->children[CONDITION]));
       XRT_TRY(xrt_run_read(run, xrt_address(run, loop->predicate), sizeof holds, &holds));
       if (!holds) return XRT_OK;
     }
     if (frame->iteration == limit)
-      return loop->is_counted ? XRT_OK : xrt_fail_loop_limit(run->options, run->error);
+      return xrt_thunk_is_counted_loop(thunk) ? XRT_OK : xrt_fail_loop_limit(run->options, run->error);
     XRT_TRY(xrt_run_next_iteration(run));
     if (thunk->induction) XRT_TRY(share_induction(run, thunk, frame->iteration));
     XRT_TRY(xrt_run_sequence(run, &thunk->children[BODY]));
@@ -171,7 +168,7 @@ static xrt_status drive(xrt_run *run, const xrt_thunk *thunk, xrt_loop *frame) {
 
 static xrt_status enqueue(xrt_run *run, const xrt_thunk *thunk) {
   const loop_data *loop = thunk->data;
-  if (loop->is_counted && thunk->trip_count == 0) return XRT_OK;
+  if (xrt_thunk_is_counted_loop(thunk) && thunk->trip_count == 0) return XRT_OK;
   bool is_recording = xrt_run_is_recording(run);
   xrt_loop frame = {.counter = is_recording ? xrt_address(run, loop->counter) : 0, .outer = run->loop};
   run->loop = &frame;
